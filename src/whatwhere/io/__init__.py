@@ -1,0 +1,18 @@
+"""Cloud and box files. A file that cannot be used raises `InputError`, and no file's code is ever run."""
+
+from whatwhere.io.box_files import holds_predictions, read_boxes, read_labels, write_boxes
+from whatwhere.io.cloud import Cloud
+from whatwhere.io.cloud_files import CLOUD_SUFFIXES, read_cloud, write_cloud
+from whatwhere.io.files import atomic_write
+
+__all__ = [
+    "CLOUD_SUFFIXES",
+    "Cloud",
+    "atomic_write",
+    "holds_predictions",
+    "read_boxes",
+    "read_cloud",
+    "read_labels",
+    "write_boxes",
+    "write_cloud",
+]

@@ -1,0 +1,111 @@
+"""The JSON file of a scan's boxes: labels if it has no scores, else a detector's result."""
+
+import json
+import math
+from typing import Any
+
+from whatwhere.errors import InputError
+from whatwhere.geometry.boxes import Box, Boxes
+from whatwhere.io.files import StrPath, atomic_write, reading
+
+_RESULT_KEYS = ("units", "up", "floor")
+_LARGEST = 1e15
+
+
+def read_boxes(path: StrPath) -> Boxes:
+    """Labels or predictions. Keys that the format does not define are ignored."""
+    with reading(path, "JSON") as file:
+        # Integers become floats, so that one too large for a float is infinite and is refused as such.
+        document = json.loads(file.read_text(encoding="utf-8-sig"), parse_int=float)
+        if not isinstance(document, dict) or not isinstance(document.get("boxes"), list):
+            raise InputError('this is not a box file; it must have the form {"boxes": [...]}')
+        aligned = document.get("aligned", False)
+        if not isinstance(aligned, bool):
+            raise _wrong("", "aligned", aligned, "true or false")
+        units, up, floor = (document.get(key) for key in _RESULT_KEYS)
+        if units is not None and not (_is_number(units) and units > 0):
+            raise _wrong("", "units", units, "the metres per unit, a positive number")
+        if floor is not None and not _is_number(floor):
+            raise _wrong("", "floor", floor, "a number")
+        boxes = tuple(_parse_box(entry, f"box {index}: ") for index, entry in enumerate(document["boxes"], 1))
+        return Boxes(boxes, aligned, units, None if up is None else _direction("", "up", up, "xyz"), floor)
+
+
+def read_labels(path: StrPath) -> Boxes:
+    """Like `read_boxes`, but refuses a detector's result, which would teach or score a model by its own errors."""
+    boxes = read_boxes(path)
+    if _is_result(boxes):
+        raise InputError(
+            f"{path}: these are predictions, not labels; to accept them as labels, check them and "
+            'delete the keys "score", "units", "up" and "floor"'
+        )
+    return boxes
+
+
+def holds_predictions(path: StrPath) -> bool:
+    """Whether `path` is a detector's result, and so may be replaced. False for a missing or any other file."""
+    try:
+        boxes = read_boxes(path)
+    except InputError:
+        return False
+    # A box without a score among the predictions is somebody's correction.
+    return _is_result(boxes) and all(box.score is not None for box in boxes)
+
+
+def write_boxes(path: StrPath, boxes: Boxes) -> None:
+    """Write one box a line, so that the file is easy to correct in an editor."""
+    header = {"aligned": bool(boxes.aligned)} | {key: getattr(boxes, key) for key in _RESULT_KEYS}
+    keys = ("label", "score", "center", "size", "rotation")
+    rows = ",".join(f"\n  {_to_json({key: getattr(box, key) for key in keys})}" for box in boxes)
+    with atomic_write(path) as temporary:
+        temporary.write_text(f'{_to_json(header)[:-1]}, "boxes": [{rows}\n]}}\n', encoding="utf-8")
+
+
+def _to_json(entries: dict[str, Any]) -> str:
+    given = {key: value for key, value in entries.items() if value is not None}
+    return json.dumps(given, ensure_ascii=False, allow_nan=False, default=lambda array: array.tolist())
+
+
+def _is_result(boxes: Boxes) -> bool:
+    if boxes:
+        return any(box.score is not None for box in boxes)
+    return any(getattr(boxes, key) is not None for key in _RESULT_KEYS)
+
+
+def _parse_box(entry: Any, where: str) -> Box:
+    if not isinstance(entry, dict):
+        raise InputError(f'{where}it is not an object; give it a "label", a "center" and a "size"')
+    label, score = entry.get("label"), entry.get("score")
+    if not isinstance(label, str) or not label.strip() or not label.strip().isprintable():
+        raise _wrong(where, "label", label, "a class name in quotes")
+    if score is not None and not (_is_number(score) and 0 <= score <= 1):
+        raise _wrong(where, "score", score, "a number from 0 to 1")
+    center, size = (_vector(where, key, entry.get(key), "xyz") for key in ("center", "size"))
+    if min(size) < 0:
+        raise _wrong(where, "size", size, "three extents that are not negative")
+    rotation = _direction(where, "rotation", entry.get("rotation", [0.0, 0.0, 0.0, 1.0]), "xyzw")
+    return Box(label.strip(), center, size, rotation, score)
+
+
+def _vector(where: str, key: str, value: Any, axes: str) -> Any:
+    if not isinstance(value, list) or len(value) != len(axes) or not all(map(_is_number, value)):
+        raise _wrong(where, key, value, f"{len(axes)} finite numbers [{', '.join(axes)}]")
+    return tuple(value)
+
+
+def _direction(where: str, key: str, value: Any, axes: str) -> Any:
+    """A vector of length 1. One that was typed with few digits is normalised; an exact one keeps its digits."""
+    vector = _vector(where, key, value, axes)
+    length = math.hypot(*vector)
+    if abs(length - 1) > 0.05:
+        raise _wrong(where, key, value, f"[{', '.join(axes)}] of length 1")
+    return vector if abs(length - 1) < 1e-6 else tuple(part / length for part in vector)
+
+
+def _is_number(value: Any) -> bool:
+    return isinstance(value, float) and abs(value) < _LARGEST
+
+
+def _wrong(where: str, key: str, value: Any, wanted: str) -> InputError:
+    found = "missing" if value is None else json.dumps(value)[:60]
+    return InputError(f'{where}"{key}" is {found}; make it {wanted}')
