@@ -1,0 +1,80 @@
+"""The walls' direction and the floor's height in a level indoor cloud, in metres with z up."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+from numba import njit
+from numpy.typing import ArrayLike
+
+from whatwhere.geometry.cells import cell_of
+from whatwhere.geometry.checks import as_points, middle, single_precision
+from whatwhere.geometry.voxels import voxel_means
+
+_COLUMN_WIDTH = 0.08
+_MOST_COLUMNS = 1200
+_BINS = 512
+_SLAB = 0.06
+
+
+def dominant_heading(points: ArrayLike) -> float:
+    """The direction of the walls, in radians modulo π/2, in [−π/4, π/4). It is 0 if nothing stands up.
+
+    The (N, 3) points should be about evenly spaced, as after `voxel_downsample(points, 0.05)`.
+    """
+    cloud = as_points(points, at_least=1)
+    plan = cloud[:: len(cloud) // 40_000 + 1].astype(np.float64)
+    plan[:, 2] = 0
+    (flat,) = single_precision(plan) if np.abs(plan[0]).max() > 1e3 else (as_points(plan.astype(np.float32)),)
+    columns, counts = voxel_means(flat, _COLUMN_WIDTH)
+    # Only tall columns count: the floor's points would vote for the lattice that they were thinned on.
+    cut = max(len(counts) - _MOST_COLUMNS, len(counts) // 2)
+    tall = counts > np.partition(counts, cut)[cut]
+    if not tall.any():
+        return 0.0
+    columns, weights = columns[tall] - middle(columns), counts[tall].astype(np.float64)
+    heading = 0.0
+    for reach, step, width in ((45, 1.0, 0.1), (1.5, 0.1, 0.03)):
+        angles = heading + np.radians(np.arange(-reach, reach, step))
+        sharpness = np.zeros(len(angles))
+        _sharpness(columns / width, weights, angles, np.empty(_BINS + 1), sharpness)
+        heading = float(angles[sharpness.argmax()])
+    return (heading + math.pi / 4) % (math.pi / 2) - math.pi / 4
+
+
+def floor_height(points: ArrayLike) -> float:
+    """The z of the floor, or of the foot of the walls and furniture where no floor was scanned."""
+    cloud = as_points(points, at_least=1)
+    heights = np.sort(cloud[:: len(cloud) // 20_000 + 1, 2]).astype(np.float64)
+    in_slab = np.searchsorted(heights, heights + _SLAB, side="right") - np.arange(len(heights))
+    # Walls put a few percent of the points in every slab, and strays far fewer.
+    foot = int(np.argmax(in_slab >= min(max(0.003 * len(heights), 3), in_slab.max())))
+    near, above = np.searchsorted(heights, heights[foot] + np.array([0.3, 1.0]))
+    densest = foot + int(in_slab[foot:near].argmax())
+    if in_slab[densest] > 1.5 * _SLAB * (above - foot):
+        return float(heights[densest + in_slab[densest] // 2])
+    return float(heights[foot + int(np.argmax(in_slab[foot:near] >= in_slab[densest] / 2))])
+
+
+@njit(nogil=True, cache=True, fastmath={"reassoc"})
+def _sharpness(
+    columns: np.ndarray, weights: np.ndarray, angles: np.ndarray, bins: np.ndarray, sharpness: np.ndarray
+) -> None:
+    """How steep the histograms of the columns are along and across each angle. Bins are 1 wide, and wrap."""
+    for trial in range(len(angles)):
+        cos, sin = math.cos(angles[trial]), math.sin(angles[trial])
+        for _ in range(2):
+            for i in range(_BINS + 1):
+                bins[i] = 0
+            for i in range(len(columns)):
+                position = cos * columns[i, 0] + sin * columns[i, 1]
+                cell = cell_of(position)
+                share = (position - cell) * weights[i]
+                bins[cell & (_BINS - 1)] += weights[i] - share
+                bins[(cell + 1) & (_BINS - 1)] += share
+            total = (bins[0] - bins[_BINS - 2]) ** 2 + (bins[1] - bins[_BINS - 1]) ** 2
+            for i in range(_BINS - 2):
+                total += (bins[i + 2] - bins[i]) ** 2
+            sharpness[trial] += total
+            cos, sin = -sin, cos
