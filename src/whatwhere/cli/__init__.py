@@ -4,6 +4,7 @@ import sys
 
 import typer
 
+from whatwhere.cli import files
 from whatwhere.errors import InputError
 
 app = typer.Typer(
@@ -12,6 +13,8 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
+app.command()(files.info)
+app.command()(files.view)
 
 
 def main() -> None:

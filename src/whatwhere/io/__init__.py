@@ -2,12 +2,13 @@
 
 from whatwhere.io.box_files import holds_predictions, read_boxes, read_labels, write_boxes
 from whatwhere.io.cloud import Cloud
-from whatwhere.io.cloud_files import CLOUD_SUFFIXES, read_cloud, write_cloud
+from whatwhere.io.cloud_files import CLOUD_SUFFIXES, as_cloud, read_cloud, write_cloud
 from whatwhere.io.files import atomic_write
 
 __all__ = [
     "CLOUD_SUFFIXES",
     "Cloud",
+    "as_cloud",
     "atomic_write",
     "holds_predictions",
     "read_boxes",

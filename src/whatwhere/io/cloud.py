@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from whatwhere.errors import InputError
 
-_COLOR_FIELDS = (
+COLOR_FIELDS = (
     ("red", "green", "blue"),
     ("r", "g", "b"),
     ("diffuse_red", "diffuse_green", "diffuse_blue"),
@@ -56,14 +56,32 @@ def cloud_from_records(records: np.ndarray) -> Cloud:
     return cloud_from_fields({name: records[name] for name in records.dtype.names or ()})
 
 
+def cloud_from_chunks(chunks: Iterable[tuple[np.ndarray, np.ndarray | None]]) -> Cloud:
+    """Join (n, 3) pieces of points and colours. The cloud has colours only if every piece has."""
+    points, colors = [np.empty((0, 3))], [np.empty((0, 3), np.float32)]
+    for xyz, rgb in chunks:
+        finite = np.isfinite(xyz).all(axis=1)
+        points.append(xyz[finite])
+        if rgb is not None:
+            colors.append(rgb[finite].astype(np.float32))
+    has_colors = sum(map(len, colors)) == sum(map(len, points))
+    joined_colors = _to_bytes(list(np.concatenate(colors).T)) if has_colors else None
+    del colors
+    return Cloud(np.concatenate(points), joined_colors)
+
+
 def cloud_from_rows(rows: np.ndarray) -> Cloud:
     """Read unnamed (N, 3 or more) rows: x, y, z first, then perhaps an intensity, colours or normals."""
-    if rows.ndim != 2 or rows.shape[1] < 3:
-        raise InputError(f"it holds values of shape {rows.shape}; save one row of x, y, z for each point")
-    # Seven columns are x y z intensity r g b in PTS files, and x y z r g b label in annotated rooms.
-    starts = {6: (3,), 7: (3, 4), 9: (3, 6), 10: (3, 4)}.get(rows.shape[1], ())
-    candidates = (rows[:, start : start + 3] for start in starts)
-    return cloud_from_columns(list(rows.T[:3]), next((list(c.T) for c in candidates if _are_colors(c)), None))
+    return cloud_from_columns(list(rows.T[:3]), [rows[:, i] for i in guess_color_columns(rows)] or None)
+
+
+def guess_color_columns(rows: np.ndarray) -> list[int]:
+    """The three columns after x, y and z that look like colours, or none."""
+    # Seven columns are x y z r g b label in annotated rooms, and x y z intensity r g b from scanners.
+    for start in {6: (3,), 7: (3, 4), 9: (3, 6), 10: (3, 4)}.get(rows.shape[1], ()):
+        if _are_colors(rows[:, start : start + 3]):
+            return [start, start + 1, start + 2]
+    return []
 
 
 def _are_colors(values: np.ndarray) -> bool:
@@ -77,7 +95,7 @@ def _are_colors(values: np.ndarray) -> bool:
 
 
 def _color_columns(fields: Mapping[str, np.ndarray]) -> list[np.ndarray] | None:
-    for names in _COLOR_FIELDS:
+    for names in COLOR_FIELDS:
         if all(name in fields for name in names):
             return [fields[name] for name in names]
     if all(name in fields for name in _SPLAT_FIELDS):

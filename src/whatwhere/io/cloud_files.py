@@ -7,13 +7,15 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from whatwhere.errors import InputError
-from whatwhere.io.arrays import read_npy, read_npz, write_npy
+from whatwhere.io.arrays import read_bin, read_npy, read_npz, write_npy
 from whatwhere.io.cloud import Cloud, cloud_from_columns
+from whatwhere.io.e57 import read_e57
 from whatwhere.io.files import StrPath, atomic_write, reading
 from whatwhere.io.las import read_las
+from whatwhere.io.meshes import read_glb, read_obj
 from whatwhere.io.pcd import read_pcd
 from whatwhere.io.ply import read_ply, write_ply
-from whatwhere.io.text import read_text_cloud
+from whatwhere.io.text import read_pts, read_text_cloud
 
 _READERS: dict[str, Callable[[Path], Cloud]] = {
     ".ply": read_ply,
@@ -23,9 +25,13 @@ _READERS: dict[str, Callable[[Path], Cloud]] = {
     ".xyz": read_text_cloud,
     ".txt": read_text_cloud,
     ".csv": read_text_cloud,
-    ".pts": read_text_cloud,
+    ".pts": read_pts,
     ".npy": read_npy,
     ".npz": read_npz,
+    ".bin": read_bin,
+    ".e57": read_e57,
+    ".obj": read_obj,
+    ".glb": read_glb,
 }
 _WRITERS = {".ply": write_ply, ".npy": write_npy}
 

@@ -1,26 +1,53 @@
 """LAS and LAZ, read in chunks so that memory follows the points and not the header's claim."""
 
+import struct
 from pathlib import Path
+from typing import Any, BinaryIO
 
 import numpy as np
 
-from whatwhere.io.cloud import Cloud, cloud_from_fields
-from whatwhere.io.files import require_count
+from whatwhere.errors import InputError
+from whatwhere.io.cloud import Cloud, cloud_from_chunks
+from whatwhere.io.files import GET_AGAIN, require_count
+from whatwhere.io.records import bytes_left
 
-_CHUNK = 1_000_000
+_CHUNK_BYTES = 1 << 24
+_RECORD_HEADER_BYTES = 54
 
 
 def read_las(path: Path) -> Cloud:
     import laspy
 
-    with laspy.open(path, read_evlrs=False, laz_backend=laspy.LazBackend.Lazrs) as file:
-        header = file.header
+    with path.open("rb") as file:
+        _check_layout(file)
+        file.seek(0)
+        reader = laspy.open(file, read_evlrs=False, laz_backend=laspy.LazBackend.Lazrs)
+        header, record_size = reader.header, reader.header.point_format.size
         if not header.are_points_compressed:
-            room = path.stat().st_size - header.offset_to_point_data
-            require_count(header.point_count, room // header.point_format.size)
-        names = ["x", "y", "z", *{"red", "green", "blue"} & set(header.point_format.dimension_names)]
-        parts: dict[str, list[np.ndarray]] = {name: [np.empty(0, np.uint16)] for name in names}
-        for chunk in file.chunk_iterator(_CHUNK):
-            for name in names:
-                parts[name].append(np.array(chunk[name]))
-    return cloud_from_fields({name: np.concatenate(parts.pop(name)) for name in names})
+            require_count(header.point_count, bytes_left(file) // record_size)
+        return cloud_from_chunks(map(_split, reader.chunk_iterator(_CHUNK_BYTES // record_size)))
+
+
+def _split(chunk: Any) -> tuple[np.ndarray, np.ndarray | None]:
+    has_colors = "red" in chunk.point_format.dimension_names
+    colors = np.column_stack([chunk.red, chunk.green, chunk.blue]) if has_colors else None
+    return np.column_stack([chunk.x, chunk.y, chunk.z]), colors
+
+
+def _check_layout(file: BinaryIO) -> None:
+    """laspy loops over these counts unchecked, and its LAZ decoder aborts the process if it cannot allocate."""
+    size = bytes_left(file)
+    signature, points_start, records, point_format = struct.unpack("<4s92xIIB", file.read(105))
+    if signature != b"LASF":
+        raise InputError("it does not start with 'LASF', so it is no LAS file; give it its format's suffix")
+    require_count(max(points_start, records * _RECORD_HEADER_BYTES), size, "bytes")
+    if point_format & 0x80 and size > points_start:
+        file.seek(points_start)
+        (table_start,) = struct.unpack("<q", file.read(8))
+        if table_start == -1:  # A writer that could not seek put the offset at the end.
+            file.seek(size - 8)
+            (table_start,) = struct.unpack("<q", file.read(8))
+        require_count(table_start + 8, size, "bytes")
+        file.seek(table_start)
+        if struct.unpack("<4xI", file.read(8))[0] > size:
+            raise InputError(f"its table of compressed chunks is damaged; {GET_AGAIN}")

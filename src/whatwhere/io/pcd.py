@@ -20,10 +20,12 @@ def read_pcd(path: Path) -> Cloud:
     with path.open("rb") as file:
         header = _read_header(file)
         names = header["FIELDS"]
-        # Version .5 and older may leave out these lines. A COUNT of 0 stands for one value.
+        # Version .5 and older may leave out these lines.
         sizes = header.get("SIZE", ["4"] * len(names))
         kinds = header.get("TYPE", ["F"] * len(names))
-        repeats = [max(int(count), 1) for count in header.get("COUNT", ["1"] * len(names))]
+        # A COUNT of 0 is no bytes of padding, but one value of a real field.
+        counts = zip(names, header.get("COUNT", ["1"] * len(names)), strict=True)
+        repeats = [max(int(count), int(name != "_")) for name, count in counts]
         types = [
             np.dtype(f"<{_KINDS[kind.upper()]}{int(size)}") for kind, size in zip(kinds, sizes, strict=True)
         ]
