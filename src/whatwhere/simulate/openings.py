@@ -1,0 +1,156 @@
+"""Doors, windows and what else is let into or hung on a wall. The wall's face is the plane y = 0."""
+
+from __future__ import annotations
+
+import math
+
+from whatwhere.simulate.clutter import lump, strew
+from whatwhere.simulate.pieces import Piece, Workshop
+from whatwhere.simulate.surfaces import BACK, FRONT, TOP, Block
+
+
+def _hole(piece: Piece, width: float, height: float) -> None:
+    piece.openings.append(Block(width, 0.12, height))
+
+
+def _lining(piece: Piece, width: float, height: float, recess: float, trim: float, proud: float) -> None:
+    """The sides and head of an opening, standing `proud` of the wall."""
+    depth, y = recess + proud, (proud - recess) / 2
+    piece.pair(trim, depth, height, (width + trim) / 2, y)
+    piece.block(width + 2 * trim, depth, trim, 0, y, height)
+    _hole(piece, width + 2 * trim, height + trim)
+
+
+def _leaf(shop: Workshop, piece: Piece, width: float, height: float, x: float, y: float, hinge: int) -> None:
+    glazed = shop.chance(0.12)
+    piece.block(width, 0.045, height, x, y, 0.01, dents=shop.choice((0, 0.006)), waves=14, cuttable=glazed)
+    if glazed:
+        piece.openings.append(Block(width * shop.u(0.2, 0.7), 0.1, shop.u(0.5, 0.8), x, y, 1.05))
+    piece.block(
+        shop.u(0.05, 0.14), 0.16, 0.05, x - hinge * (width / 2 - 0.09), y, shop.u(0.9, 1.05), soft=0.02
+    )
+    if shop.chance(0.08):
+        piece.put(lump(shop, 0.45, 0.2, shop.u(0.5, 1.0)), x, y + 0.1, 0.9)
+
+
+def door(shop: Workshop) -> Piece:
+    """A closed door, or a doorway with a glimpse of the space behind and perhaps an open leaf."""
+    leaves = 2 if shop.chance(0.12) else 1
+    width, height, wall = leaves * shop.u(0.68, 0.98), shop.u(1.98, 2.15), shop.u(0.1, 0.22)
+    group = Piece(None, width + 0.15, 0.0, height + 0.1)
+    frame = Piece("door", width, wall, height)
+    group.put(frame)
+    trim, proud, hinge = shop.u(0.05, 0.11), shop.u(0.012, 0.04), shop.side()
+    if leaves == 2 or shop.chance(0.58):
+        recess = shop.choice((shop.u(0.02, 0.05), shop.u(0.05, wall + 0.03)))
+        _lining(frame, width, height, recess + 0.04, trim, proud)
+        for k in range(leaves):
+            x = width * ((k + 0.5) / leaves - 0.5)
+            _leaf(shop, frame, width / leaves, height, x, -recess - 0.02, hinge if leaves == 1 else 2 * k - 1)
+        frame.block(width, recess, 0.01, 0, -recess / 2, faces=TOP)
+        return group
+    _lining(frame, width, height, wall, trim, proud)
+    beyond = shop.u(0.3, 2.0)
+    group.block(width + beyond, beyond, 0.01, 0, -beyond / 2, -0.01, faces=TOP)
+    if beyond > 1 and shop.chance(0.6):
+        group.block(2.5, 0.01, shop.u(0.5, 2.2), 0, -beyond, faces=FRONT)
+    if shop.chance(0.8):
+        leaf = Piece("door", width, 0.05, height)
+        _leaf(shop, leaf, width, height, 0, 0, hinge)
+        swing = shop.choice((shop.u(1.3, 1.75), shop.u(1.45, 1.65), shop.u(0.4, 2.9))) * shop.choice(
+            (1, 1, -1)
+        )
+        x, y = hinge * width / 2 * (1 - math.cos(swing)), width / 2 * math.sin(swing)
+        group.put(leaf, x, y + (0.04 if swing > 0 else -wall), 0, -hinge * swing)
+    return group
+
+
+def window(shop: Workshop) -> Piece:
+    tall = shop.chance(0.15)
+    width = shop.u(0.55, 1.7) if shop.chance(0.7) else shop.u(1.7, 3.8)
+    sill = shop.u(0.05, 0.5) if tall else shop.u(0.7, 1.15)
+    height = shop.u(1.95, 2.4) - sill if shop.chance(0.85) else shop.u(0.5, 0.9)
+    recess = shop.u(0.06, 0.38)
+    piece = Piece("window", width, recess, height)
+    _lining(piece, width, height, recess, shop.u(0.03, 0.08), shop.choice((0.003, 0.02)))
+    ledge = shop.choice((0.003, shop.u(0.02, 0.1)))
+    piece.block(width + 0.1, recess + ledge, 0.04, 0, (ledge - recess) / 2, -0.04)
+    bar, panes, porous = shop.u(0.04, 0.09), max(round(width / shop.u(0.5, 1.3)), 1), shop.u(0, 0.4)
+    for k in range(panes + 1):
+        piece.block(bar, 0.06, height, (width - bar) * (k / panes - 0.5), -recess, porous=porous)
+    for z in (0, height - bar, *(height * shop.u(0.3, 0.7),) * shop.chance(0.6)):
+        piece.block(width, 0.06, bar, 0, -recess, z, porous=porous)
+    if shop.chance(0.45):  # a blind
+        drop = height * min(shop.u(0.2, 1.5), 1)
+        place = 0.0, -recess * shop.u(0.2, 0.9), height - drop
+        piece.block(
+            width, 0.01, drop, *place, dents=shop.u(0.003, 0.02), waves=30, porous=shop.u(0, 0.3), faces=FRONT
+        )
+    for _ in range(shop.choice((0, 0, 2, 5))):  # Glass gives stray returns.
+        place = shop.within(width / 2.5), -recess - shop.u(0, 0.15), shop.u(0, height * 0.7)
+        piece.block(shop.u(0.1, 0.5), 0.03, shop.u(0.1, 0.5), *place, dents=0.06, waves=16, porous=0.3)
+    group = Piece(None, width + 0.2, 0.0, height + 0.1, elevation=sill)
+    group.put(piece)
+    if recess > 0.18:
+        things = Piece(None, width, recess, 0)
+        strew(shop, things, 0, 5)
+        group.put(things, 0, -recess / 2)
+    if shop.chance(0.35):
+        bottom = shop.choice((0.05 - sill, 0.05 - sill, -0.2))
+        drop, y = height + 0.15 - bottom, shop.u(0.1, 0.22)
+        if shop.chance(0.45):
+            group.children = [(Piece(None, 0, 0, 0, openings=piece.openings), group.children[0][1])]
+            group.put(curtain(shop, width + 0.4, drop), 0, y, bottom)
+        else:
+            for side in shop.sample((-1, 1), shop.choice((1, 2, 2))):
+                drawn = shop.u(0.3, 0.3 + width / 3)
+                group.put(curtain(shop, drawn, drop), side * (width / 2 + 0.2 - drawn / 2), y, bottom)
+    return group
+
+
+def curtain(shop: Workshop, width: float, height: float, label: str = "curtain") -> Piece:
+    piece = Piece(label, width, 0.25, height)
+    dents, waves = shop.u(0.025, 0.09), shop.u(16, 42)
+    # Two offset sheets keep the steep sides of the folds covered.
+    for _ in range(1 + (dents * waves > 1.6)):
+        piece.block(width, 0.01, height, dents=dents, waves=waves, folds=True, faces=FRONT)
+    piece.block(width, 0.01, height, 0, -dents, dents=dents / 2, waves=waves, folds=True, faces=BACK)
+    return piece
+
+
+def long_curtain(shop: Workshop) -> Piece:
+    piece = curtain(shop, shop.u(1.2, 3.8), shop.u(1.9, 2.5))
+    piece.depth, piece.elevation = shop.u(0.2, 0.4), shop.u(0.02, 0.15)
+    piece.openings.append(Block(piece.width - 0.1, 0.5, piece.height - 0.05))
+    return piece
+
+
+def _panel(shop: Workshop, label: str | None, width: float, height: float, thickness: float) -> Piece:
+    piece = Piece(label, width, 0.0, height, elevation=max(shop.u(1.3, 1.75) - height / 2, 0.75))
+    piece.block(width, thickness, height, 0, thickness / 2 + 0.005, lean=-shop.u(0, 0.04), soft=0.01)
+    _hole(piece, width, height)
+    return piece
+
+
+def picture(shop: Workshop) -> Piece:
+    width = shop.u(0.25, 0.7) if shop.chance(0.65) else shop.u(0.7, 1.25)
+    return _panel(shop, "picture", width, min(width * shop.u(0.65, 1.4), 1.1), shop.u(0.015, 0.055))
+
+
+def whiteboard(shop: Workshop) -> Piece:
+    piece = _panel(shop, None, shop.u(1.3, 3.2), shop.u(0.9, 1.3), shop.u(0.01, 0.03))
+    piece.block(piece.width, 0.08, 0.03, 0, 0.04)
+    return piece
+
+
+def mirror(shop: Workshop, width: float | None = None) -> Piece:
+    """A scanner sees no mirror: only a hole, and scraps of the room reflected behind the wall."""
+    width, height = width or shop.u(0.4, 1.2), shop.u(0.55, 1.1)
+    piece = Piece(None, width, 0.0, height, elevation=shop.u(0.8, 1.2))
+    _hole(piece, width, height)
+    if shop.chance(0.4):
+        _lining(piece, width, height, 0, 0.04, 0.025)
+    for _ in range(shop.choice((0, 1, 3))):
+        place = shop.within(width), -shop.u(0.02, 1.2), shop.u(-0.5, 0.4), shop.within(0.5)
+        piece.block(shop.u(0.2, 0.8), 0.02, shop.u(0.2, 0.8), *place, dents=0.03, porous=0.2)
+    return piece
