@@ -1,0 +1,143 @@
+"""Points in, labelled boxes out."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from whatwhere.detection.frames import Frame, level, network_columns, sample, settle, thin
+from whatwhere.detection.networks.network import DetectionNetwork
+from whatwhere.detection.pyramid import build_pyramid
+from whatwhere.detection.selection import Candidates, Found, long_side_first, select, tight_hulls
+from whatwhere.detection.tiles import tiles
+from whatwhere.errors import InputError, naming
+from whatwhere.geometry import Box, Boxes
+from whatwhere.io import Cloud, as_cloud, read_cloud
+from whatwhere.weights.devices import choose_device
+
+Selector = Callable[[Candidates], Found]
+
+_DENSE = 300_000
+
+
+class Detector:
+    """Finds objects in scans. Load it once and call it many times."""
+
+    def __init__(self, network: DetectionNetwork) -> None:
+        self.network = network
+
+    @classmethod
+    def load(cls, model: str | Path = "rooms", device: str | None = None) -> Detector:
+        """`model` is a shipped name, a run folder, a weights file or `hf://owner/name`."""
+        return cls(DetectionNetwork.load(model).to(choose_device(device)))
+
+    @property
+    def classes(self) -> tuple[str, ...]:
+        return self.network.classes
+
+    def __call__(
+        self,
+        scan: Any,
+        *,
+        min_score: float | None = None,
+        aligned: bool = False,
+        up: str | None = None,
+        units: str | float | None = None,
+    ) -> Boxes:
+        """The objects in a file, an (N, 3) array or tensor, or a `Cloud`: best first, in its frame and units.
+
+        With `aligned`, boxes follow the scan's axes and not the objects'. `up` is an axis such as "y" or
+        "-z", and `units` is "m", "cm", "mm", "ft", "in" or metres per unit; a model of rooms infers both.
+        """
+        confident = self.network.settings.min_score
+        threshold = confident if min_score is None else min_score
+        if not 0 <= threshold <= 1:
+            raise InputError(f"--min-score must lie between 0 and 1, not {min_score}.")
+
+        aligned = aligned or not self.network.settings.has_heading
+
+        def for_users(candidates: Candidates) -> Found:
+            found = select(candidates, threshold, confident)
+            return found._replace(
+                boxes=tight_hulls(found.boxes, candidates.points) if aligned else long_side_first(found.boxes)
+            )
+
+        return self.run(scan, for_users, aligned, up, units)
+
+    def run(
+        self,
+        scan: Any,
+        selector: Selector,
+        aligned: bool,
+        up: str | None = None,
+        units: str | float | None = None,
+    ) -> Boxes:
+        """Detect with another way of choosing among the proposals."""
+        settings, is_file = self.network.settings, isinstance(scan, str | PathLike)
+        cloud = read_cloud(scan) if is_file else _as_cloud(scan)
+        with naming(scan if is_file else None):
+            if not len(cloud.points):
+                raise InputError("the scan has no finite points. Export it again.")
+            points = network_columns(cloud, settings)
+            frame = level(points, settings, up, units)
+        points = frame.points(points)
+        if settings.voxel and len(points) > _DENSE:
+            points = thin(points, settings.voxel / 2)
+        candidates, floor = self._propose(points)
+        found = selector(candidates)
+        places = (map(tuple, values.tolist()) for values in frame.restore(found.boxes))
+        labels = [self.classes[number] for number in found.classes]
+        return Boxes(
+            tuple(map(Box, labels, *places, found.scores.tolist())),
+            aligned,
+            units=frame.scale / settings.scale,
+            up=tuple((frame.rotation[2] + 0.0).tolist()),
+            floor=float(floor / frame.scale + frame.rotation[2] @ frame.origin),
+        )
+
+    @torch.inference_mode()
+    def _propose(self, points: np.ndarray) -> tuple[Candidates, float]:
+        """All tiles' proposals, and the floor's height, in the frame of the level points."""
+        settings, device = self.network.settings, next(self.network.parameters()).device
+        nothing = Candidates(
+            np.empty((0, 7)), np.empty((0, len(self.classes))), np.empty(0), np.empty((0, 3))
+        )
+        parts, floors = [nothing], []
+        for tile in tiles(points, settings.tile):
+            frame = settle(tile.points, settings)
+            sampled = sample(frame.points(tile.points), settings)
+            proposals = self.network.propose(build_pyramid(sampled, settings).to(device))
+            boxes, scores, objectness = (values.cpu().double().numpy() for values in proposals[:3])
+            boxes = _unsettled(boxes, frame)
+            own = ((boxes[:, :2] >= tile.low) & (boxes[:, :2] < tile.high)).all(axis=1) & (
+                boxes[:, 3:6] > 0
+            ).all(axis=1)
+            parts.append(
+                Candidates(
+                    boxes[own], scores[own], objectness[own], sampled[:, :3] @ frame.rotation + frame.origin
+                )
+            )
+            floors.append(frame.origin[2])
+        return Candidates(*map(np.concatenate, zip(*parts, strict=True))), float(np.median(floors or [0]))
+
+
+def detect(scan: Any, model: str | Path = "rooms", device: str | None = None, **options: Any) -> Boxes:
+    """The objects in one scan. `options` are those of calling a `Detector`."""
+    return Detector.load(model, device)(scan, **options)
+
+
+def _unsettled(boxes: np.ndarray, frame: Frame) -> np.ndarray:
+    yaw = boxes[:, 6] + math.atan2(frame.rotation[0, 1], frame.rotation[0, 0])
+    return np.column_stack([boxes[:, :3] @ frame.rotation + frame.origin, boxes[:, 3:6], yaw])
+
+
+def _as_cloud(scan: Any) -> Cloud:
+    if isinstance(scan, torch.Tensor):
+        scan = scan.detach().cpu().double().numpy()
+    return as_cloud(scan.points, scan.colors) if isinstance(scan, Cloud) else as_cloud(scan)

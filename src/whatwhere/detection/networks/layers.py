@@ -1,0 +1,96 @@
+"""Layers and searches that the encoders and heads share. Features are (..., channels)."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from whatwhere.detection.networks.pooling import gather_max
+
+_PAIRS_AT_ONCE = 1 << 22
+
+
+class Pointwise(nn.Module):
+    """A pointwise convolution, batch normalisation and ReLU: the papers' shared MLP layer."""
+
+    def __init__(self, inputs: int, outputs: int, bias: bool = False, relu: bool = True) -> None:
+        super().__init__()
+        self.linear = nn.Linear(inputs, outputs, bias)
+        self.norm = nn.BatchNorm1d(outputs)
+        self.relu = relu
+
+    def forward(self, features: Tensor) -> Tensor:
+        return self.finish(self.linear(features))
+
+    def finish(self, projected: Tensor) -> Tensor:
+        """All but the linear map, for callers that can apply it more cheaply."""
+        rows, norm = projected.reshape(-1, projected.shape[-1]), self.norm
+        # A single row has no statistics, so one scan's global features use the running ones.
+        learning = norm.training and len(rows) > 1
+        rows = functional.batch_norm(
+            rows, norm.running_mean, norm.running_var, norm.weight, norm.bias, learning, norm.momentum or 0.0
+        )
+        return (rows.relu_() if self.relu else rows).view(projected.shape)
+
+
+def pointwise_layers(*widths: int, bias: bool = False) -> nn.Sequential:
+    return nn.Sequential(*(Pointwise(a, b, bias) for a, b in itertools.pairwise(widths)))
+
+
+class NeighbourPooling(nn.Module):
+    """The maximum over neighbours j of one linear layer on [feature j, offset from the centre to j].
+
+    The layer commutes with grouping, so it runs on points and never on pairs.
+    """
+
+    def __init__(self, inputs: int, outputs: int, radius: float) -> None:
+        super().__init__()
+        self.layer = Pointwise(inputs, outputs, relu=False)
+        self.position = nn.Linear(3, outputs, bias=False)
+        self.radius = radius
+
+    def forward(self, features: Tensor, xyz: Tensor, centres: Tensor, groups: Tensor) -> Tensor:
+        projected = self.layer.linear(features).float()
+        # Offsets are differences of large terms here, which half precision would lose.
+        with torch.autocast(xyz.device.type, enabled=False):
+            slopes = self.position.weight.T / self.radius
+            pooled = gather_max(torch.addmm(projected, xyz, slopes), groups)
+            return self.layer.finish(torch.addmm(pooled, centres, slopes, alpha=-1))
+
+
+def rows_per_scan(values: Tensor, counts: Sequence[int]) -> Tensor:
+    """Repeat each scan's row of `values` for each of its `counts` points."""
+    return torch.cat([row.expand(count, -1) for row, count in zip(values, counts, strict=True)])
+
+
+@torch.no_grad()
+def first_within(
+    points: Tensor,
+    counts: Sequence[int],
+    centres: Tensor,
+    centre_counts: Sequence[int],
+    radius: float,
+    count: int,
+) -> Tensor:
+    """A ball query for points that a network has moved, on their own device: (M, count) rows of `points`.
+
+    It takes the first hits in order and pads with the first; a centre with none gets its scan's first point.
+    """
+    found, start = [], 0
+    ranks = torch.arange(1, count + 1, dtype=torch.int32, device=points.device)
+    for scan, scan_centres in zip(
+        points.float().split(list(counts)), centres.float().split(list(centre_counts)), strict=True
+    ):
+        for chunk in scan_centres.split(max(_PAIRS_AT_ONCE // len(scan), 1)):
+            with torch.autocast(points.device.type, enabled=False):
+                limits = radius**2 - chunk.square().sum(1, keepdim=True)
+                near = torch.addmm(scan.square().sum(1), chunk, scan.T, alpha=-2) < limits
+            hits = near.cumsum(1, dtype=torch.int32)
+            rows = torch.searchsorted(hits, ranks.expand(len(chunk), -1).contiguous())
+            found.append(torch.where(rows < len(scan), rows, rows[:, :1] % len(scan)) + start)
+        start += len(scan)
+    return torch.cat(found)

@@ -1,0 +1,56 @@
+"""Detecting in many scans, and writing each one's boxes."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from whatwhere.detection.detector import Detector
+from whatwhere.errors import InputError
+from whatwhere.geometry import Boxes
+from whatwhere.io import holds_predictions, write_boxes
+from whatwhere.progress import tracked
+from whatwhere.weights.processes import share
+
+
+def detect_files(
+    detector: Detector, scans: Sequence[Path], folder: Path | None = None, **options: Any
+) -> Iterator[tuple[Path, Boxes | InputError]]:
+    """Each scan with its boxes or its error, so that a bad one costs the others nothing.
+
+    With a `folder`, each result is written there first. Under torchrun, each process takes its share.
+    """
+    scans = list({scan.resolve(): scan for scan in scans}.values())
+    for scan, name in tracked(share(list(zip(scans, result_names(scans), strict=True))), "Detecting"):
+        try:
+            target = folder / f"{name}.json" if folder else None
+            if target and target.exists() and not holds_predictions(target):
+                raise InputError(
+                    f"{target}: holds labels or other data, so it stays. Choose another folder for -o."
+                )
+            boxes = detector(scan, **options)
+            if target:
+                target.parent.mkdir(parents=True, exist_ok=True)
+                write_boxes(target, boxes)
+        except InputError as error:
+            yield scan, error
+        else:
+            yield scan, boxes
+
+
+def result_names(scans: Sequence[Path]) -> list[str]:
+    """File names without suffix. Those that clash get their folders in front, or keep their suffixes."""
+    paths = [scan.absolute() for scan in scans]
+    names = [path.stem for path in paths]
+    for depth in range(1, max((len(path.parts) for path in paths), default=0) + 1):
+        uses = Counter(name.casefold() for name in names)
+        stems = Counter(str(path.with_suffix("")).casefold() for path in paths)
+        for k, path in enumerate(paths):
+            if uses[names[k].casefold()] > 1:
+                twin = stems[str(path.with_suffix("")).casefold()] > 1
+                folders = path.parent.parts[1:][::-1][: depth - twin][::-1]
+                names[k] = "_".join((*folders, path.name if twin else path.stem))
+    uses = Counter(name.casefold() for name in names)
+    return [name if uses[name.casefold()] == 1 else f"{name}_{k}" for k, name in enumerate(names)]

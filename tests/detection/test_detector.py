@@ -1,0 +1,124 @@
+"""The shipped model, on simulated rooms that it has not seen."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+from scipy.spatial.transform import Rotation
+
+import whatwhere as ww
+from whatwhere.detection.metrics import Labelled, score
+from whatwhere.detection.results import result_names
+from whatwhere.simulate import simulate_room
+
+
+@pytest.fixture(scope="module")
+def detector():
+    return ww.Detector.load(device="cpu")
+
+
+@pytest.fixture(scope="module")
+def room():
+    return simulate_room("test", kind="meeting room", thorough=True)
+
+
+def matched(boxes, others, move=lambda center: center, reach=0.15):
+    """The share of the confident boxes that have a twin among the others."""
+    confident = [box for box in boxes if (box.score or 1) > 0.5]
+    assert len(confident) >= 4
+    return np.mean(
+        [
+            any(
+                other.label == box.label and np.linalg.norm(move(box.center) - np.array(other.center)) < reach
+                for other in others
+            )
+            for box in confident
+        ]
+    )
+
+
+def test_the_shipped_model_is_compact_and_good(detector):
+    assert sum(weight.numel() for weight in detector.network.parameters()) <= 3e6
+    rooms = [simulate_room(f"test {k}") for k in range(12)]
+
+    def upright(boxes):
+        rows = [[*box.center, *box.size, Rotation.from_quat(box.rotation).as_rotvec()[2]] for box in boxes]
+        return Labelled(
+            np.reshape(rows, (-1, 7)), [box.label for box in boxes], np.array([box.score for box in boxes])
+        )
+
+    found = [upright(detector(room.points, min_score=0.01, up="z", units="m")) for room in rooms]
+    assert score([upright(room.boxes) for room in rooms], found).mean(4)[0] > 65
+
+
+def test_the_same_points_in_any_container_or_order_give_the_same_boxes(detector, room, tmp_path):
+    boxes = detector(room.points)
+    ww.io.write_cloud(tmp_path / "room.ply", room.points)
+    assert boxes == detector(room.points) == ww.detect(tmp_path / "room.ply", device="cpu")
+    assert matched(boxes, detector(torch.from_numpy(room.points)), reach=0.05) == 1
+    assert matched(boxes, detector(room.points[np.argsort(room.points[:, 0])]), reach=0.05) == 1
+
+
+@pytest.mark.parametrize(
+    ("angles", "per_metre", "offset"),
+    [((0, 0, 37), 1, 0), ((-90, 0, 0), 1000, 0), ((25, 0, 10), 1 / 0.3048, 0), ((0, 0, 0), 1, 5.7e6)],
+)
+def test_results_are_in_the_scans_own_frame_and_units(detector, room, angles, per_metre, offset):
+    turn = Rotation.from_euler("xyz", angles, degrees=True)
+
+    def move(points):
+        return turn.apply(np.array(points, float)) * per_metre + offset
+
+    moved = detector(move(room.points))
+    assert matched(detector(room.points), moved, move, 0.15 * per_metre) >= 0.85
+    assert moved.units == pytest.approx(1 / per_metre)
+    np.testing.assert_allclose(moved.up, turn.apply([0, 0, 1]), atol=0.02)
+    np.testing.assert_allclose(moved[0].axes[:, 2], moved.up, atol=1e-6)
+    assert moved[0].contains(move(room.points)).sum() > 50
+
+
+def test_aligned_boxes_follow_the_axes(detector, room):
+    boxes = detector(room.points, aligned=True)
+    assert boxes.aligned
+    assert {box.rotation for box in boxes} == {(0, 0, 0, 1)}
+
+
+def test_a_large_floor_is_tiled_and_each_object_found_once(detector, room):
+    offsets = [np.array([8.3 * x, 8.9 * y, 0]) for x in range(3) for y in range(2)]
+    strays = np.array([[1000.0, 0, 0], [0, -900, 40]])
+    whole, single = (
+        detector(np.vstack([*(room.points + offset for offset in offsets), strays])),
+        detector(room.points),
+    )
+    assert np.mean([matched(single, whole, offset.__add__) for offset in offsets]) > 0.9
+    assert len(whole) == pytest.approx(6 * len(single), rel=0.2)
+
+
+def test_bare_walls_and_noise_give_no_boxes(detector):
+    rng, size = np.random.default_rng(0), np.array([5, 4, 2.6])
+    noise, walls = rng.uniform(0, size, (2, 50_000, 3))
+    axes = rng.integers(3, size=len(walls))
+    walls[np.arange(len(walls)), axes] = size[axes] * rng.integers(2, size=len(walls))
+    assert list(detector(walls)) == []
+    assert list(detector(noise, up="z", units="m")) == []
+
+
+@pytest.mark.parametrize("count", [1, 3, 40])
+def test_a_few_points_give_no_boxes(detector, room, count):
+    assert list(detector(room.points[:count], up="z", units="m")) == []
+
+
+def test_the_wrong_shape_is_shown(detector):
+    with pytest.raises(ww.InputError, match=r"\(3, 50\)"):
+        detector(np.zeros((3, 50)))
+
+
+def test_results_never_share_a_name():
+    paths = ["a/room.ply", "b/room.ply", "b/hall.ply", "b/hall.pcd", "b/den.las"]
+    assert result_names(list(map(Path, paths))) == ["a_room", "b_room", "hall.ply", "hall.pcd", "den"]
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs CUDA")
+def test_cuda_agrees_with_the_cpu(detector, room):
+    assert matched(detector(room.points), ww.detect(room.points, device="cuda"), reach=0.02) == 1
