@@ -1,1 +1,45 @@
 """What is here, and where am I: 3D object detection and place recognition."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from whatwhere.api.demo import demo as demo
+    from whatwhere.detection.detector import Detector as Detector
+    from whatwhere.detection.detector import detect as detect
+    from whatwhere.detection.evaluation import evaluate_detector as evaluate_detector
+    from whatwhere.detection.teaching import train_detector as train_detector
+    from whatwhere.errors import InputError as InputError
+    from whatwhere.geometry import Box as Box
+    from whatwhere.geometry import Boxes as Boxes
+    from whatwhere.io import read_cloud as read_cloud
+    from whatwhere.simulate import simulate_rooms as simulate_rooms
+    from whatwhere.view import view_scan as view_scan
+
+# Names are imported on first use: torch takes seconds, and many uses do not need it.
+_HOMES = {
+    "Box": "geometry",
+    "Boxes": "geometry",
+    "Detector": "detection.detector",
+    "InputError": "errors",
+    "demo": "api.demo",
+    "detect": "detection.detector",
+    "evaluate_detector": "detection.evaluation",
+    "read_cloud": "io",
+    "simulate_rooms": "simulate",
+    "train_detector": "detection.teaching",
+    "view_scan": "view",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name in ("geometry", "io"):
+        return import_module(f"whatwhere.{name}")
+    if name not in _HOMES:
+        raise AttributeError(f"module 'whatwhere' has no attribute {name!r}")
+    return getattr(import_module(f"whatwhere.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,10 +1,11 @@
 """The `whatwhere` command: parse, call, print. Commands import what they need late, so that help is quick."""
 
+import logging
 import sys
 
 import typer
 
-from whatwhere.cli import files
+from whatwhere.cli import demo, detection, files
 from whatwhere.errors import InputError
 
 app = typer.Typer(
@@ -13,11 +14,32 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
+train = typer.Typer(help="Train a model.", no_args_is_help=True)
+evaluate = typer.Typer(help="Score a model on labelled data.", no_args_is_help=True)
+simulate = typer.Typer(help="Make labelled data.", no_args_is_help=True)
+
+app.command()(demo.demo)
+app.command()(detection.detect)
 app.command()(files.info)
 app.command()(files.view)
+app.add_typer(train, name="train")
+app.add_typer(evaluate, name="evaluate")
+app.add_typer(simulate, name="simulate")
+train.command("detector")(detection.train_detector)
+evaluate.command("detector")(detection.evaluate_detector)
+simulate.command("rooms")(detection.simulate_rooms)
+
+
+class _Notes(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        # A progress bar replaces sys.stderr while it runs, so that notes appear above it.
+        print(record.getMessage(), file=sys.stderr)
 
 
 def main() -> None:
+    notes = logging.getLogger("whatwhere")
+    notes.handlers, notes.propagate = [_Notes()], False
+    notes.setLevel(logging.INFO)
     try:
         app()
     except (InputError, OSError) as error:

@@ -14,7 +14,7 @@ Facts = dict[str, Any]
 
 
 def info(
-    file: Annotated[Path, typer.Argument(help="A cloud, a mesh or a box file.")],
+    file: Annotated[Path, typer.Argument(help="A cloud, a mesh, a box file or a model.")],
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
 ) -> None:
     """Say what a file holds."""
@@ -83,7 +83,16 @@ def _describe_boxes(path: Path) -> Facts:
     }
 
 
-_DESCRIBERS: dict[str, Callable[[Path], Facts]] = {".json": _describe_boxes}
+def _describe_model(path: Path) -> Facts:
+    from whatwhere.weights import open_model
+
+    model = open_model(path)
+    facts = {"kind": model.kind, **model.description}
+    settings = facts.pop("settings", {})
+    return facts | settings
+
+
+_DESCRIBERS: dict[str, Callable[[Path], Facts]] = {".json": _describe_boxes, ".safetensors": _describe_model}
 """By suffix. Any other file is taken for a cloud."""
 
 
