@@ -3,6 +3,8 @@
 import numpy as np
 from numba import njit
 
+Whole = int | np.int64
+
 
 @njit(nogil=True, cache=True)
 def cell_of(position: float) -> int:
@@ -11,7 +13,7 @@ def cell_of(position: float) -> int:
 
 
 @njit(nogil=True, cache=True)
-def slot_of(x: int, y: int, z: int, mask: int) -> np.uint64:
+def slot_of(x: Whole, y: Whole, z: Whole, mask: int) -> np.uint64:
     """The place of a cell in a table of `mask` + 1 slots, a power of two."""
     mixed = x * 0x1E3779B97F4A7C15 + y * 0x42B2AE3D27D4EB4F + z * 0x165667B19E3779F9
     return np.uint64((mixed >> 30) & mask)

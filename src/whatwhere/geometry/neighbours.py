@@ -7,9 +7,9 @@ from numba import njit
 from numpy.typing import ArrayLike
 
 from whatwhere.geometry.checks import as_count, as_points, single_precision
-from whatwhere.geometry.tree import CHILD, END, START, build_tree, squared_gap
+from whatwhere.geometry.tree import CHILD, END, START, build_tree, squared_bits, squared_gap
 
-_LEAF_SIZE = 48
+_LEAF_SIZE = 32
 
 
 def nearest(points: ArrayLike, queries: ArrayLike, count: int = 1) -> tuple[np.ndarray, np.ndarray]:
@@ -24,7 +24,8 @@ def nearest(points: ArrayLike, queries: ArrayLike, count: int = 1) -> tuple[np.n
     tree = build_tree(local, _LEAF_SIZE)
     squared, indices = np.empty((len(targets), count), np.int32), np.empty((len(targets), count), np.int64)
     pending = np.empty((len(tree.nodes), 2), np.int32)
-    _search(*tree, targets, pending, np.empty(_LEAF_SIZE + 1, np.int64), squared, indices)
+    keys, best = np.empty(_LEAF_SIZE + 1, np.int64), np.empty(count + 3, np.int64)
+    _search(*tree, targets, pending, keys, best, squared, indices)
     return np.sqrt(squared.view(np.float32), dtype=cloud.dtype), indices
 
 
@@ -37,17 +38,18 @@ def _search(
     queries: np.ndarray,
     pending: np.ndarray,
     keys: np.ndarray,
+    best: np.ndarray,
     squared: np.ndarray,
     found: np.ndarray,
 ) -> None:
     """A candidate is one integer: the bits of its squared distance above its index, which sorts as both."""
-    zero, one = np.uint64(0), np.uint64(1)
+    zero, one, two, three, four = np.uint64(0), np.uint64(1), np.uint64(2), np.uint64(3), np.uint64(4)
     last = np.uint64(found.shape[1] - 1)
     for query in range(np.uint64(len(queries))):
         x, y, z = queries[query, 0], queries[query, 1], queries[query, 2]
         worst = 2**63 - 1
-        for rank in range(last + one):
-            found[query, rank] = worst
+        for rank in range(last + four):
+            best[rank] = worst
         pending[0, 0] = pending[0, 1] = 0
         depth = one
         while depth:
@@ -55,29 +57,31 @@ def _search(
             if pending[depth, 1] > worst >> 32:
                 continue
             node = np.uint64(pending[depth, 0])
-            child = np.uint64(nodes[node, CHILD])
-            if child:
-                left = np.float32(squared_gap(bounds, child, x, y, z)).view(np.int32)
-                right = np.float32(squared_gap(bounds, child + one, x, y, z)).view(np.int32)
+            child, gap = np.uint64(nodes[node, CHILD]), np.int32(0)
+            while child and gap <= worst >> 32:
+                left, right = squared_gap(bounds, child, x, y, z), squared_gap(bounds, child + one, x, y, z)
                 pending[depth, 0], pending[depth, 1] = child + np.uint64(left <= right), max(left, right)
                 depth += one
-                pending[depth, 0], pending[depth, 1] = child + np.uint64(left > right), min(left, right)
-                depth += one
+                node, gap = child + np.uint64(left > right), min(left, right)
+                child = np.uint64(nodes[node, CHILD])
+            if gap > worst >> 32:
                 continue
             passed = zero
             for i in range(np.uint64(nodes[node, START]), np.uint64(nodes[node, END])):
-                dx, dy, dz = xyz[0, i] - x, xyz[1, i] - y, xyz[2, i] - z
-                key = (np.int64(np.float32(dx * dx + dy * dy + dz * dz).view(np.int32)) << 32) | order[i]
+                key = (np.int64(squared_bits(xyz[0, i] - x, xyz[1, i] - y, xyz[2, i] - z)) << 32) | order[i]
                 keys[passed] = key
                 passed += np.uint64(key < worst)
-            for i in range(passed):
-                key = keys[i]
-                # Insertion by minima and maxima alone: its length would be a mispredicted branch.
-                for rank in range(last + one):
-                    held = found[query, rank]
-                    found[query, rank] = min(held, key)
-                    key = max(held, key)
-            worst = found[query, last]
+            # Insertion by minima and maxima alone, since its length would be a mispredicted branch. Four
+            # ranks at a time stay in registers while all candidates pass through them.
+            for rank in range(zero, last + one, four):
+                a, b, c, d = best[rank], best[rank + one], best[rank + two], best[rank + three]
+                for i in range(passed):
+                    key = keys[i]
+                    a, key = min(a, key), max(a, key)
+                    b, key = min(b, key), max(b, key)
+                    c, key = min(c, key), max(c, key)
+                    d, keys[i] = min(d, key), max(d, key)
+                best[rank], best[rank + one], best[rank + two], best[rank + three] = a, b, c, d
+            worst = best[last]
         for rank in range(last + one):
-            squared[query, rank] = found[query, rank] >> 32
-            found[query, rank] &= 2**32 - 1
+            squared[query, rank], found[query, rank] = best[rank] >> 32, best[rank] & (2**32 - 1)

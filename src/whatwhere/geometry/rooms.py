@@ -9,7 +9,7 @@ from numba import njit
 from numpy.typing import ArrayLike
 
 from whatwhere.geometry.cells import cell_of
-from whatwhere.geometry.checks import as_points, middle, single_precision
+from whatwhere.geometry.checks import as_points, frozen, middle, single_precision
 from whatwhere.geometry.voxels import voxel_means
 
 _COLUMN_WIDTH = 0.08
@@ -24,10 +24,8 @@ def dominant_heading(points: ArrayLike) -> float:
     The (N, 3) points should be about evenly spaced, as after `voxel_downsample(points, 0.05)`.
     """
     cloud = as_points(points, at_least=1)
-    plan = cloud[:: len(cloud) // 40_000 + 1].astype(np.float64)
-    plan[:, 2] = 0
-    (flat,) = single_precision(plan) if np.abs(plan[0]).max() > 1e3 else (as_points(plan.astype(np.float32)),)
-    columns, counts = voxel_means(flat, _COLUMN_WIDTH)
+    (plan,) = single_precision(cloud[:: len(cloud) // 40_000 + 1])
+    columns, counts = voxel_means(frozen(plan * np.array([1, 1, 0], np.float32)), _COLUMN_WIDTH)
     # Only tall columns count: the floor's points would vote for the lattice that they were thinned on.
     cut = max(len(counts) - _MOST_COLUMNS, len(counts) // 2)
     tall = counts > np.partition(counts, cut)[cut]

@@ -7,7 +7,7 @@ from numba import njit
 from numpy.typing import ArrayLike
 
 from whatwhere.geometry.checks import as_count, as_points, single_precision
-from whatwhere.geometry.tree import CHILD, END, START, build_tree, squared_gap
+from whatwhere.geometry.tree import CHILD, END, START, build_tree, squared_bits, squared_gap
 
 _LEAF_SIZE = 256
 _LAST = 2**31 - 1
@@ -44,8 +44,7 @@ def _sample(
 ) -> None:
     """Update only the nodes that lie closer to the new sample than their farthest point does to the old.
 
-    Squared distances are kept as the bits of their float32, which order alike and whose minima and maxima
-    vectorise. A node's `best` has its greatest distance in the high half and that point in the low half.
+    A node's `best` has its greatest distance in the high half and that point in the low half.
     """
     one = np.uint64(1)
     for step in range(1, len(chosen)):
@@ -60,14 +59,14 @@ def _sample(
             if child:
                 for side in (child, child + one):
                     visits[queued] = side
-                    gap = np.float32(squared_gap(bounds, side, x, y, z)).view(np.int32)
+                    gap = squared_gap(bounds, side, x, y, z)
                     queued += np.uint64(gap <= best[side] >> 32)
                 continue
             start, end = np.uint64(nodes[node, START]), np.uint64(nodes[node, END])
             farthest, first = np.int32(-1), np.int32(_LAST)
             for i in range(start, end):
                 dx, dy, dz = xyz[0, i] - x, xyz[1, i] - y, xyz[2, i] - z
-                distance = min(distances[i], np.float32(dx * dx + dy * dy + dz * dz).view(np.int32))
+                distance = min(distances[i], squared_bits(dx, dy, dz))
                 # A sample ranks below its own duplicates, so it is never chosen twice.
                 distance = np.int32(-1) if order[i] == latest else distance
                 distances[i] = distance

@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from whatwhere.errors import InputError
+from whatwhere.geometry.storeys import one_storey
 from whatwhere.geometry.surfaces import END, Layout, Surfaces, frame_with_up, lay_out
 
 METRES_PER_UNIT = {"m": 1.0, "cm": 0.01, "mm": 0.001, "ft": 0.3048, "in": 0.0254}
@@ -12,14 +13,18 @@ METRES_PER_UNIT = {"m": 1.0, "cm": 0.01, "mm": 0.001, "ft": 0.3048, "in": 0.0254
 # Scanned heights in metres. Inches are left out: a room in inches is a low scan in centimetres.
 _BANDS = {"m": (0.5, 12.0), "ft": (0.9, 8.0), "cm": (0.5, 7.0), "mm": (0.7, 12.0)}
 _LEAST_HEADROOM = 1.9
-_TABLE_HEIGHTS = (0.38, 1.1)
-_LAYERS = 64
+_TALLEST_ROOM = 4.3
+_STRAY_SHARE = 0.005
 
 
 def infer_units(surfaces: Surfaces, up: np.ndarray) -> float:
     """Metres per unit of a scan whose unit vector `up` is known."""
-    layout = lay_out(surfaces, frame_with_up(up))
-    height, closed = _storey(layout)
+    axes = frame_with_up(up)
+    whole = lay_out(surfaces, axes)
+    layout = one_storey(surfaces, axes, whole, 2) or whole
+    height = float(layout.extents[2])
+    # Only the whole scan counts: in a single frame, a table top can pass for a slab.
+    closed = min(whole.end_covers(2)) > 0.5
     fits = [
         name
         for name, (least, most) in _BANDS.items()
@@ -36,36 +41,27 @@ def infer_units(surfaces: Surfaces, up: np.ndarray) -> float:
     return METRES_PER_UNIT[fits[0]]
 
 
-def _storey(layout: Layout) -> tuple[float, bool]:
-    """The height of one storey in the scan's units, and whether it has both a floor and a ceiling."""
-    where, level, height = layout.where[2], layout.facing[2], float(layout.extents[2])
-    closed = min(layout.cover(2, level & (where < END)), layout.cover(2, level & (where > 1 - END))) > 0.5
-    layers = (where.clip(0, 1) * (_LAYERS - 1)).round().astype(np.intp)
-    area = np.convolve(np.bincount(layers[level], minlength=_LAYERS), np.ones(3), "same")
-    slabs = [
-        layer
-        for layer in np.flatnonzero(area > 0.4 * area.max())
-        if layout.cover(2, level & (np.abs(layers - layer) <= 1)) > 0.55
-    ]
-    gaps = np.sort(np.diff([0, *slabs, _LAYERS - 1]))
-    # A bed or a false ceiling also spans a room, but does not divide it evenly.
-    if len(slabs) and slabs[-1] - slabs[0] > _LAYERS / 4 and gaps[-2] > 0.7 * gaps[-1]:
-        return height * float(gaps[-1] + 2) / (_LAYERS - 1), False
-    return height, closed
-
-
 def _metres_or_feet(layout: Layout, height: float, closed: bool) -> list[str]:
     """A hall in metres is as high as a room in feet, but their tables and seats are not."""
-    where = layout.where[2]
-    levels = where[layout.facing[2] & (where < 1 - END)] * layout.extents[2]
-    low, high = _TABLE_HEIGHTS
-    in_metres, in_feet = (
-        np.count_nonzero((levels * scale > low) & (levels * scale < high)) / len(where) + 0.005
-        for scale in (METRES_PER_UNIT["m"], METRES_PER_UNIT["ft"])
-    )
-    # Beams and shelves stand at the heights of tables in feet, so the usual reading needs less to win.
-    if in_metres > 2 * in_feet:
+    where, level = layout.where[2], layout.facing[2]
+    floor = np.median(where[level & (where < END)]) if (level & (where < END)).any() else 0.0
+    heights = (where - floor) * layout.extents[2]
+    raised = level & (where < 1 - END)
+    # The metric band starts above seats: a warped floor reaches 0.4 feet.
+    metric_tables = raised & (heights > 0.55) & (heights < 1.1)
+    imperial_tables = raised & (heights > 1.25) & (heights < 3.6)
+    in_metres, in_feet = metric_tables.mean() + _STRAY_SHARE, imperial_tables.mean() + _STRAY_SHARE
+    if height < _TALLEST_ROOM:
+        # In feet this is a scan that stops at chest height: wide, open, with tables but no ceiling in it.
+        wide = np.sqrt(layout.extents[:2].prod()) > 3 * height
+        roofless = layout.cover(2, imperial_tables | (where > 1 - END)) < 0.4
+        return ["ft"] if wide and roofless and in_feet > 0.02 else ["m"]
+    # A hall's sketch can be too coarse to show table tops, but not that the air above them is empty.
+    things = heights[layout.inner[:2].all(axis=0) & ~level]
+    _, low, high = np.histogram(things, [-np.inf, 0.3, 1.25, 3.6])[0] / len(where) + _STRAY_SHARE
+    if in_metres > 2 * in_feet or low > 3 * high:
         return ["m"]
-    if height < 4.5:
-        return ["ft"] if in_feet > 6 * in_metres and layout.cover(2, where > 1 - END) < 0.3 else ["m"]
-    return ["m", "ft"] if closed and height < 7.2 and in_feet < 2 * in_metres else ["ft"]
+    # A very low, empty room may be an empty hall, and level surfaces overhead may be other storeys.
+    hall = closed and height < 7.2 and in_feet < 2 * in_metres
+    storeys = np.count_nonzero(raised & (heights > 3.6)) > 0.1 * np.count_nonzero(layout.facing)
+    return ["m", "ft"] if hall or storeys else ["ft"]

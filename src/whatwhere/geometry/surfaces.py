@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numba import njit
@@ -36,18 +36,27 @@ class Surfaces:
     """(M, 3) unit vectors of either sign, or zero where the surface is not flat."""
     centre: np.ndarray
     spacing: float
+    sample: np.ndarray
+    """(K, 3) float32: the scan's points that the sketch was made from, relative to `centre`."""
+    whole: Surfaces | None = None
+    """The coarser sketch of all of a large scan, if this is only its middle."""
 
 
 @dataclass(frozen=True)
 class Layout:
     """Surfaces measured along three axes."""
 
+    low: np.ndarray
     extents: np.ndarray
-    """(3,) in the scan's units, leaving out the last percent at each end."""
+    """(3,) from `low` on, in the scan's units, leaving out the last percent at each end."""
     where: np.ndarray
     """(3, M) positions, with those extents from 0 to 1."""
     facing: np.ndarray
     """(3, M) whether each normal is along each axis."""
+    slanted: np.ndarray
+    """(3, M) whether each normal is neither along nor across each axis."""
+    inner: np.ndarray
+    """(3, M) whether each point is clear of both ends of each axis."""
     columns: np.ndarray
     """(3, M) cell of each point in a coarse grid across each axis."""
 
@@ -56,19 +65,26 @@ class Layout:
         columns = self.columns[axis]
         return np.count_nonzero(np.bincount(columns[mask])) / np.count_nonzero(np.bincount(columns))
 
+    def end_covers(self, axis: int) -> tuple[float, float]:
+        """The cover of the surfaces that close the low end of an axis, and the high end."""
+        where, facing = self.where[axis], self.facing[axis]
+        return self.cover(axis, facing & (where < END)), self.cover(axis, facing & (where > 1 - END))
+
 
 def sketch(cloud: np.ndarray) -> Surfaces | None:
     """The surfaces of a validated cloud, or of a few rooms of a building. None if it has too few points."""
+    if not len(cloud):
+        return None
     inside = float(len(cloud))
-    surfaces = _sketch_part(_draw(cloud, np.zeros(3), math.inf, _SAMPLE_SIZE / inside))
+    surfaces = sketch_sample(_draw(cloud, np.zeros(3), math.inf, _SAMPLE_SIZE / inside))
     while surfaces is not None and inside > _SAMPLE_SIZE and _too_coarse(surfaces):
         centre = surfaces.points[np.linalg.norm(surfaces.points, axis=1).argmin()]
         radius = float(np.quantile(np.linalg.norm(surfaces.points - centre, axis=1), _CLOSER))
         inside *= _CLOSER
-        closer = _sketch_part(_draw(cloud, surfaces.centre + centre, radius, _SAMPLE_SIZE / inside))
+        closer = sketch_sample(_draw(cloud, surfaces.centre + centre, radius, _SAMPLE_SIZE / inside))
         if closer is None:
             break
-        surfaces = closer
+        surfaces = replace(closer, whole=surfaces.whole or surfaces)
     return surfaces
 
 
@@ -103,8 +119,10 @@ def lay_out(surfaces: Surfaces, axes: np.ndarray) -> Layout:
     extents = np.maximum(high - low, surfaces.spacing)
     where = (coordinates - low[:, None]) / extents[:, None]
     cells = (where.clip(0, 0.999) * _GRID).astype(np.intp)
-    facing = np.abs(axes @ surfaces.normals.T) > PARALLEL
-    return Layout(extents, where, facing, cells[[1, 2, 0]] * _GRID + cells[[2, 0, 1]])
+    cosines = np.abs(axes @ surfaces.normals.T)
+    facing = cosines > PARALLEL
+    slanted, inner = (cosines > _PERPENDICULAR) & ~facing, np.abs(where - 0.5) < 0.5 - END
+    return Layout(low, extents, where, facing, slanted, inner, cells[[1, 2, 0]] * _GRID + cells[[2, 0, 1]])
 
 
 def frame_with_up(up: np.ndarray) -> np.ndarray:
@@ -146,7 +164,8 @@ def _draw(cloud: np.ndarray, centre: np.ndarray, radius: float, share: float) ->
     return np.concatenate(parts).take(np.concatenate(ranks).argsort(), axis=0)
 
 
-def _sketch_part(sample: np.ndarray) -> Surfaces | None:
+def sketch_sample(sample: np.ndarray) -> Surfaces | None:
+    """The surfaces of (K, 3) points that are in random order."""
     if len(sample) < _FEWEST_POINTS:
         return None
     centre = np.median(sample[:1000], axis=0)
@@ -164,7 +183,7 @@ def _sketch_part(sample: np.ndarray) -> Surfaces | None:
     normals = np.zeros_like(points)
     _fit_planes(points, neighbours, normals)
     kept = distances[:, -1] < 2 * np.median(distances[:, -1])
-    return Surfaces(points[kept], normals[kept], centre, spacing)
+    return Surfaces(points[kept], normals[kept], centre.astype(np.float64), spacing, local)
 
 
 @njit(nogil=True, cache=True)

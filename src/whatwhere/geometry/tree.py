@@ -40,13 +40,19 @@ def build_tree(cloud: np.ndarray, leaf_size: int) -> Tree:
 
 
 @njit(nogil=True, cache=True)
-def squared_gap(bounds: np.ndarray, node: np.uint64, x: float, y: float, z: float) -> float:
-    """Squared distance to a node's bounds. It rounds as a point's does, so never exceeds one."""
+def squared_bits(dx: np.float32, dy: np.float32, dz: np.float32) -> np.int32:
+    """A squared length as the bits of its float32: they order alike, and their minima and maxima vectorise."""
+    return np.float32(dx * dx + dy * dy + dz * dz).view(np.int32)
+
+
+@njit(nogil=True, cache=True)
+def squared_gap(bounds: np.ndarray, node: np.uint64, x: float, y: float, z: float) -> np.int32:
+    """`squared_bits` of the way to a node's bounds. It rounds as a point's does, so never exceeds one."""
     zero = np.float32(0)
     dx = max(bounds[node, 0] - x, x - bounds[node, 3], zero)
     dy = max(bounds[node, 1] - y, y - bounds[node, 4], zero)
     dz = max(bounds[node, 2] - z, z - bounds[node, 5], zero)
-    return dx * dx + dy * dy + dz * dz
+    return squared_bits(dx, dy, dz)
 
 
 @njit(nogil=True, cache=True, fastmath={"nnan", "nsz"})
@@ -92,7 +98,7 @@ def _split(
                 order[a], order[b] = order[b], order[a]
                 for axis in range(3):
                     xyz[axis, a], xyz[axis, b] = xyz[axis, b], xyz[axis, a]
-            if border == start or border == end:
+            if not start < border < end:
                 # The points coincide, or nearly: any halves will do.
                 border = (start + end) >> np.uint64(1)
             nodes[node, CHILD] = total

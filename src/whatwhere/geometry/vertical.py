@@ -1,7 +1,8 @@
 """Which way is up in an indoor scan of unknown scale.
 
 One of the six main directions of the surfaces is up. Each collects evidence from the room's shape, from
-the sensor's viewpoint if the scan is a single frame, and from what files usually do.
+the sensor's viewpoint if the scan is a single frame, and from what files usually do. Evidence is
+roughly in log-odds; the weights for the shape started from a logistic fit to simulated rooms.
 """
 
 from __future__ import annotations
@@ -12,9 +13,15 @@ import numpy as np
 
 from whatwhere.errors import InputError
 from whatwhere.geometry.neighbours import nearest
+from whatwhere.geometry.storeys import one_storey
 from whatwhere.geometry.surfaces import END, PARALLEL, Layout, Surfaces, lay_out, main_axes, unit
 
-_LEAST_MARGIN = 0.1
+_SIDES = ([1, 2], [2, 0], [0, 1])
+# Added to the count in a mean, as a share of all points, so that a few cannot decide.
+_HANDFUL = 0.02
+_STOREY = -1.0
+_BUILDING_TRUST = 3
+_LEAST_MARGIN = 0.2
 _SNAP = math.radians(2)
 _WARP = math.radians(4)
 # A warp is tolerated up to this rise from the middle of the floor to its edge, in room heights.
@@ -27,47 +34,93 @@ def infer_up(surfaces: Surfaces) -> np.ndarray:
     layout = lay_out(surfaces, axes)
     directions = np.concatenate([axes, -axes])
     view = _view(surfaces)
-    shape = np.array([_shape_evidence(layout, axis) for axis in range(3)]).T.ravel()
-    evidence = shape + _custom(directions, view)
+    evidence, margin = _custom(directions, view), _LEAST_MARGIN
     if view is not None:
-        evidence += _view_evidence(surfaces, directions, view) - shape / 2
+        evidence += _view_evidence(surfaces, directions, view) + _shape_evidence(layout) / 3
+    elif (sheet := _sheet_evidence(layout)) is not None:
+        evidence += sheet
+    else:
+        # A grid of rooms and storeys looks much the same from every side, so custom weighs more in it.
+        shape, trust = _shape_evidence(layout), np.full(6, _BUILDING_TRUST if surfaces.whole else 1)
+        for axis in range(3):
+            if storey := one_storey(surfaces, axes, layout, axis):
+                shape[axis::3] = _shape_evidence(storey, between_slabs=True)[axis::3]
+                trust[axis::3] = _BUILDING_TRUST
+        evidence = trust * evidence + shape
+        margin *= trust[evidence.argmax()]
     second, best = np.argsort(evidence)[-2:]
     up = _snap(directions[best], layout, best % 3)
-    if evidence[best] - evidence[second] < _LEAST_MARGIN and up[2] != 1:
+    if evidence[best] - evidence[second] < margin and up[2] != 1:
         names = " or ".join(_nearest_name(directions[choice]) for choice in (best, second))
         raise InputError(f"cannot tell whether {names} is up in this scan; say which with --up")
     return up
 
 
-def _shape_evidence(layout: Layout, axis: int) -> tuple[float, float]:
-    """For the axis and for its opposite. Rooms are low, stand on a floor, and hold their contents near it."""
-    sides = [(axis + 1) % 3, (axis + 2) % 3]
-    depth = 0.5 - layout.where[axis]
-    inner = np.abs(layout.where - 0.5) < 0.5 - END
-    level, wall = layout.facing[axis], layout.facing[sides].any(axis=0)
-    bottom, top = depth > 0.5 - END, depth < END - 0.5
+def _shape_evidence(layout: Layout, between_slabs: bool = False) -> np.ndarray:
+    """(6,) for the three axes, then their opposites."""
+    evidence = np.empty((2, 3))
+    total = layout.where.shape[1]
+    inner = layout.inner
+    clutter = inner.all(axis=0) & ~layout.facing.any(axis=0)
+    walls = np.count_nonzero(layout.facing, axis=1) / total
+    for axis, sides in enumerate(_SIDES):
+        level, away_from_walls = layout.facing[axis], inner[sides].all(axis=0)
+        # A room is wider than high and has walls both ways; what is neither level nor upright is rare,
+        # and so are the large level surfaces that partitions would be if it lay on its side.
+        either_way = (
+            4 * _squatness(layout, axis)
+            + 4 * math.sqrt(walls[sides].min())
+            - 25 * _share(layout.slanted[axis])
+            - 8 * _share(level & inner[axis])
+        )
+        for side, height in enumerate((layout.where[axis], 1 - layout.where[axis])):
+            top = height > 1 - END
+            # Everything ends on one plane at the bottom, while the top is often open.
+            ends = (
+                2 * layout.cover(axis, np.abs(height) < 0.04)
+                - 12 * layout.cover(axis, height < -0.03)
+                - 3 * layout.cover(axis, top & level)
+            )
+            # Clutter and level surfaces are low, and the air under the ceiling is empty.
+            contents = (
+                6 * (0.5 - height[clutter]).sum() / (np.count_nonzero(clutter) + _HANDFUL * total)
+                - 15 * _share(level & (height > 0.5) & ~top)
+                - 13 * _share(away_from_walls & (height > 0.6) & ~top)
+            )
+            # A storey's ends are cuts that look alike either way up, and a slice of anything is squat.
+            evidence[side, axis] = either_way + contents + (_STOREY if between_slabs else ends)
+    return evidence.ravel()
 
-    def lowness(mask: np.ndarray) -> float:
-        # The constant keeps a handful of points from deciding.
-        return float(depth[mask].sum() / (np.count_nonzero(mask) + 0.02 * len(mask)))
 
-    floor, ceiling = layout.cover(axis, bottom & level), layout.cover(axis, top & level)
-    contents = 7 * lowness(inner.all(axis=0) & ~layout.facing.any(axis=0)) + 3 * lowness(inner[axis] & ~wall)
-    table_tops = np.clip(10 * np.mean(depth * (inner[axis] & level)), -0.25, 0.25)
-    signed = layout.cover(axis, bottom) - layout.cover(axis, top) + contents + 2 * table_tops
-    # Without walls, a ceiling with pipes looks just like a floor with furniture.
-    signed *= np.clip(np.mean(wall & ~inner[sides].all(axis=0)) / 0.08 - 0.25, 0, 1)
-    squat = 1.5 * (np.log(layout.extents).mean() - np.log(layout.extents[axis]))
-    # Scanners leave out ceilings far more often than walls.
-    return squat + signed - 0.5 * ceiling + 0.0 * floor, squat - signed - 0.5 * floor
+def _sheet_evidence(layout: Layout) -> np.ndarray | None:
+    """(6,) if the scan is only a floor or only a ceiling, with no walls.
+
+    A ceiling with pipes looks just like a floor with furniture, so the sign is left to custom.
+    """
+    for axis, sides in enumerate(_SIDES):
+        walls = np.mean(layout.facing[sides].any(axis=0) & ~layout.inner[sides].all(axis=0))
+        bottom, top = layout.end_covers(axis)
+        if walls < 0.05 and _squatness(layout, axis) > 0.25 and abs(bottom - top) > 0.5:
+            evidence = np.full((2, 3), -np.inf)
+            evidence[:, axis] = 0
+            return evidence.ravel()
+    return None
+
+
+def _squatness(layout: Layout, axis: int) -> float:
+    return float(np.log(layout.extents).mean() - np.log(layout.extents[axis]))
+
+
+def _share(mask: np.ndarray) -> float:
+    return np.count_nonzero(mask) / len(mask)
 
 
 def _custom(directions: np.ndarray, view: np.ndarray | None) -> np.ndarray:
     """Most files have z up and many y, but a camera that looks along z has y down."""
     if view is not None and view[2] > PARALLEL:
-        return np.maximum(-directions[:, 1], 0)
+        return 3 * np.maximum(-directions[:, 1], 0)
     roughly, exactly = directions > math.cos(math.radians(35)), directions > math.cos(_WARP)
-    return (0.5 * roughly + 0.5 * exactly) @ np.array([0, 0.7, 1.0])
+    return (0.5 * roughly + 0.5 * exactly) @ np.array([0, 0.6, 1.4])
 
 
 def _view(surfaces: Surfaces) -> np.ndarray | None:
@@ -86,10 +139,12 @@ def _view_evidence(surfaces: Surfaces, directions: np.ndarray, view: np.ndarray)
     rays = _rays(surfaces)[0]
     pitch = directions @ view
     level = np.abs(directions @ surfaces.normals.T) > PARALLEL
-    from_above = -(level * np.sign(directions @ rays.T)).sum(axis=1) / (level.sum(axis=1) + 0.02 * len(rays))
+    from_above = -(level * np.sign(directions @ rays.T)).sum(axis=1) / (
+        level.sum(axis=1) + _HANDFUL * len(rays)
+    )
     spread = np.std(directions @ rays.T, axis=1)
     awkward = np.maximum(pitch - 0.2, 0) + np.maximum(-pitch - 0.6, 0)
-    return 0.5 * from_above - 8 * awkward - 4 * spread
+    return 1.5 * from_above - 16 * awkward - 10 * spread
 
 
 def _rays(surfaces: Surfaces) -> tuple[np.ndarray, np.ndarray]:
