@@ -40,8 +40,9 @@ def pcd(encoding, count=240):
     )
 
 
-def write_las(path):
-    header = laspy.LasHeader(point_format=2, version="1.2")
+def write_las(path, point_format=2):
+    header = laspy.LasHeader(point_format=point_format)
+    header.add_extra_dim(laspy.ExtraBytesParams("range", "u2"))
     header.offsets, header.scales = UTM.min(axis=0).round(), [0.001] * 3
     las = laspy.LasData(header)
     las.x, las.y, las.z = UTM.T
@@ -78,7 +79,7 @@ def test_reading_a_ply_imports_no_format_library(tmp_path):
     write_cloud(tmp_path / "a.ply", POINTS)
     code = "import sys, whatwhere.io; whatwhere.io.read_cloud(sys.argv[1]); print(*sys.modules)"
     modules = subprocess.check_output([sys.executable, "-c", code, tmp_path / "a.ply"], text=True).split()
-    assert not {"torch", "trimesh", "laspy", "matplotlib"} & set(modules)
+    assert not {"torch", "numba", "trimesh", "laspy", "matplotlib"} & set(modules)
 
 
 def test_big_endian_ply_after_another_element(read):
@@ -107,11 +108,20 @@ def test_pcd(read, encoding):
 
 
 @pytest.mark.parametrize("name", ["a.las", "a.laz"])
-def test_las_keeps_millimetres_at_utm_offsets(tmp_path, name):
-    write_las(tmp_path / name)
+@pytest.mark.parametrize("point_format", [2, 7, 8, 10])
+def test_las_keeps_millimetres_at_utm_offsets(tmp_path, name, point_format):
+    write_las(tmp_path / name, point_format)
     cloud = read_cloud(tmp_path / name)
     assert_allclose(cloud.points, UTM, rtol=0, atol=1e-6)
     assert_array_equal(cloud.colors, COLORS)
+
+
+def test_a_laz_layer_that_claims_gigabytes(tmp_path, read):
+    write_las(tmp_path / "a.laz", 7)
+    header, content = laspy.read(tmp_path / "a.laz").header, bytearray((tmp_path / "a.laz").read_bytes())
+    struct.pack_into("<I", content, header.offset_to_point_data + 8 + header.point_format.size + 4, 2**31)
+    with pytest.raises(InputError, match="promises"):
+        read("a.laz", content)
 
 
 def test_e57_scans_are_moved_by_their_poses(tmp_path):

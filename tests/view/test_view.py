@@ -139,15 +139,12 @@ def test_the_controls_in_a_browser(tmp_path):
     page.write_text(f"{before}{PROBE}</script>{after}", "utf-8")
     flags = [
         "--headless",
-        "--disable-quic",
-        "--no-first-run",
-        "--disable-background-networking",
-        "--disable-component-update",
-        "--disable-sync",
+        "--dump-dom",
         "--use-angle=swiftshader",
         "--enable-unsafe-swiftshader",
-        "--dump-dom",
+        "--no-first-run",
     ]
+    flags += [f"--disable-{name}" for name in ("quic", "background-networking", "component-update", "sync")]
     flags += ["--no-sandbox"] if hasattr(os, "geteuid") and os.geteuid() == 0 else []
     command = ["chromium", *flags, f"--user-data-dir={tmp_path / 'profile'}", page.as_uri()]
     dom = subprocess.run(command, capture_output=True, text=True, timeout=120, check=True).stdout

@@ -60,7 +60,7 @@ def read_bin(path: Path) -> Cloud:
 
 
 def _row_width(values: np.ndarray, size: int) -> int:
-    """The file does not say it. At the right width, the columns differ most in how their values are spread."""
+    """The file does not say it. At the right width, the columns differ most in their values."""
     levels = np.digitize(values, np.nanquantile(values, np.linspace(0, 1, 9)[1:-1]))
     evidence = {}
     for width in _BIN_WIDTHS:

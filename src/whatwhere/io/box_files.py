@@ -1,19 +1,27 @@
 """The JSON file of a scan's boxes: labels if it has no scores, else a detector's result."""
 
+from __future__ import annotations
+
 import json
 import math
-from typing import Any
+import re
+from typing import TYPE_CHECKING, Any
 
 from whatwhere.errors import InputError
-from whatwhere.geometry.boxes import Box, Boxes
 from whatwhere.io.files import StrPath, atomic_write, reading
+
+if TYPE_CHECKING:  # `geometry` loads Numba, which reading a cloud should not wait for.
+    from whatwhere.geometry.boxes import Box, Boxes
 
 _RESULT_KEYS = ("units", "up", "floor")
 _LARGEST = 1e15
+_UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
 
 
 def read_boxes(path: StrPath) -> Boxes:
     """Labels or predictions. Keys that the format does not define are ignored."""
+    from whatwhere.geometry.boxes import Boxes
+
     with reading(path, "JSON") as file:
         # Integers become floats, so that one too large for a float is infinite and is refused as such.
         document = json.loads(file.read_text(encoding="utf-8-sig"), parse_int=float)
@@ -32,7 +40,7 @@ def read_boxes(path: StrPath) -> Boxes:
 
 
 def read_labels(path: StrPath) -> Boxes:
-    """Like `read_boxes`, but refuses a detector's result, which would teach or score a model by its own errors."""
+    """Like `read_boxes`, but refuses a detector's result, which would teach a model its own errors."""
     boxes = read_boxes(path)
     if _is_result(boxes):
         raise InputError(
@@ -43,7 +51,7 @@ def read_labels(path: StrPath) -> Boxes:
 
 
 def holds_predictions(path: StrPath) -> bool:
-    """Whether `path` is a detector's result, and so may be replaced. False for a missing or any other file."""
+    """Whether `path` is a detector's result, and so may be replaced. False for any other file, or none."""
     try:
         boxes = read_boxes(path)
     except InputError:
@@ -73,10 +81,12 @@ def _is_result(boxes: Boxes) -> bool:
 
 
 def _parse_box(entry: Any, where: str) -> Box:
+    from whatwhere.geometry.boxes import Box
+
     if not isinstance(entry, dict):
         raise InputError(f'{where}it is not an object; give it a "label", a "center" and a "size"')
     label, score = entry.get("label"), entry.get("score")
-    if not isinstance(label, str) or not label.strip() or not label.strip().isprintable():
+    if not isinstance(label, str) or not label.strip() or _UNPRINTABLE.search(label.strip()):
         raise _wrong(where, "label", label, "a class name in quotes")
     if score is not None and not (_is_number(score) and 0 <= score <= 1):
         raise _wrong(where, "score", score, "a number from 0 to 1")
@@ -94,7 +104,7 @@ def _vector(where: str, key: str, value: Any, axes: str) -> Any:
 
 
 def _direction(where: str, key: str, value: Any, axes: str) -> Any:
-    """A vector of length 1. One that was typed with few digits is normalised; an exact one keeps its digits."""
+    """A vector of length 1. One typed with few digits is normalised; an exact one keeps its digits."""
     vector = _vector(where, key, value, axes)
     length = math.hypot(*vector)
     if abs(length - 1) > 0.05:

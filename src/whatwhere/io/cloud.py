@@ -58,16 +58,16 @@ def cloud_from_records(records: np.ndarray) -> Cloud:
 
 def cloud_from_chunks(chunks: Iterable[tuple[np.ndarray, np.ndarray | None]]) -> Cloud:
     """Join (n, 3) pieces of points and colours. The cloud has colours only if every piece has."""
-    points, colors = [np.empty((0, 3))], [np.empty((0, 3), np.float32)]
+    # These grow in place, where concatenating would need twice the memory.
+    point_bytes, color_bytes = bytearray(), bytearray()
     for xyz, rgb in chunks:
         finite = np.isfinite(xyz).all(axis=1)
-        points.append(xyz[finite])
+        point_bytes += xyz[finite].astype(np.float64).tobytes()
         if rgb is not None:
-            colors.append(rgb[finite].astype(np.float32))
-    has_colors = sum(map(len, colors)) == sum(map(len, points))
-    joined_colors = _to_bytes(list(np.concatenate(colors).T)) if has_colors else None
-    del colors
-    return Cloud(np.concatenate(points), joined_colors)
+            color_bytes += rgb[finite].astype(np.float32).tobytes()
+    points = np.frombuffer(point_bytes, np.float64).reshape(-1, 3)
+    colors = np.frombuffer(color_bytes, np.float32).reshape(-1, 3)
+    return Cloud(points, _to_bytes(list(colors.T)) if len(colors) == len(points) else None)
 
 
 def cloud_from_rows(rows: np.ndarray) -> Cloud:

@@ -42,6 +42,13 @@ def reading(path: StrPath, kind: str) -> Iterator[Path]:
         ) from error
 
 
+def require_signature(found: bytes, expected: bytes) -> None:
+    if found != expected:
+        raise InputError(
+            f"it does not start with {expected.decode()!r} as its suffix requires; correct the suffix"
+        )
+
+
 def require_count(promised: int, present: int, things: str = "points") -> None:
     """Refuse a file that holds less than its header says. Call it before allocating for the promise."""
     if promised < 0:

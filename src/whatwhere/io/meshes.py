@@ -4,12 +4,13 @@ import io
 import json
 import struct
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from whatwhere.errors import InputError
 from whatwhere.io.cloud import Cloud, cloud_from_chunks
-from whatwhere.io.files import GET_AGAIN, require_count
+from whatwhere.io.files import GET_AGAIN, require_count, require_signature
 
 _DENSE_FACES = 10_000
 """A face is coarse if it covers more of the surface than one in so many equal faces would."""
@@ -51,8 +52,7 @@ def read_obj(path: Path) -> Cloud:
 def read_glb(path: Path) -> Cloud:
     data = path.read_bytes()
     signature, _, length, json_length = struct.unpack_from("<4sIII", data)
-    if signature != b"glTF":
-        raise InputError("it does not start with 'glTF', so it is no GLB file; give it its format's suffix")
+    require_signature(signature, b"glTF")
     require_count(length, len(data), "bytes")
     # trimesh fills what it cannot decode with zeros, as many as the file claims.
     document = json.loads(data[20 : 20 + json_length])
@@ -67,11 +67,10 @@ def _read_scene(data: bytes, kind: str) -> Cloud:
 
     # Given bytes and not a path, trimesh opens none of the other files that this one names.
     scene = trimesh.load_scene(io.BytesIO(data), file_type=kind, process=False, skip_materials=True)
+    parts: list[Any] = [p for p in scene.dump() if isinstance(p, trimesh.Trimesh | trimesh.PointCloud)]
     chunks, faces, start = [], [np.empty((0, 3), np.int64)], 0
     # The order of a scene's nodes changes from run to run.
-    for part in sorted(scene.dump(), key=lambda part: np.asarray(part.vertices).tobytes()):
-        if not isinstance(part, trimesh.Trimesh | trimesh.PointCloud):
-            continue
+    for part in sorted(parts, key=lambda part: np.asarray(part.vertices).tobytes()):
         colors = np.asarray(part.visual.vertex_colors) if part.visual.kind == "vertex" else np.empty(0)
         chunks.append(
             (np.asarray(part.vertices), colors[:, :3] if len(colors) == len(part.vertices) else None)

@@ -10,7 +10,7 @@ import numpy as np
 
 from whatwhere.errors import InputError
 from whatwhere.io.cloud import Cloud, cloud_from_records
-from whatwhere.io.files import GET_AGAIN, require_count
+from whatwhere.io.files import GET_AGAIN, require_count, require_signature
 from whatwhere.io.meshes import sample_mesh
 from whatwhere.io.records import bytes_left, header_lines, read_binary_records, read_text_records
 
@@ -82,8 +82,7 @@ def _dtype(name: str, byte_order: str) -> np.dtype:
 
 def _read_header(file: BinaryIO) -> tuple[bool, list[_Element]]:
     lines = header_lines(file, "PLY")
-    if next(lines)[0].lower() != "ply":
-        raise InputError("it does not start with 'ply', so it is no PLY file; give it its format's suffix")
+    require_signature(next(lines)[0].lower().encode(), b"ply")
     order, elements = "", []
     for words in lines:
         match words:
@@ -105,13 +104,13 @@ def _read_header(file: BinaryIO) -> tuple[bool, list[_Element]]:
 def _read_scalars(file: BinaryIO, element: _Element, is_text: bool) -> np.ndarray:
     """A structured array of the properties that are not lists."""
     record = np.dtype([(p.name, p.dtype) for p in element.properties if p.length_dtype is None])
-    if len(record) < len(element.properties):
+    if any(p.length_dtype is not None for p in element.properties):
         rows = _read_rows(file, element, is_text)
         return np.array([tuple(row[name][0] for name in record.names or ()) for row in rows], record)
     if is_text:
         # Floats, because some writers print 255.0 for a uchar, or UTM coordinates for a float.
         floats = np.dtype([(p.name, "f8") for p in element.properties])
-        return read_text_records(file, floats, element.count, list(range(len(record))))
+        return read_text_records(file, floats, element.count, list(range(len(element.properties))))
     return read_binary_records(file, record, element.count)
 
 

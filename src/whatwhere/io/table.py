@@ -160,7 +160,7 @@ def _count_numbers(text: str, delimiter: str | None) -> int:
 
 
 def _is_row(text: str, delimiter: str | None) -> bool:
-    """Tell data from titles. A first row with one bad cell is data, so that it is reported and not skipped."""
+    """Tell data from titles. A first row with a bad cell is data, so it is reported and not skipped."""
     cells = [cell for cell in _split(text, delimiter) if cell]
     numbers = sum(map(is_number, cells))
     if text.startswith(_COMMENT) or numbers < 2:

@@ -39,7 +39,7 @@ class Outline:
 
 @dataclass(frozen=True, eq=False)
 class Scene:
-    """The frame is the scan's, turned so that z is up and moved to the floor's middle, so float32 suffices."""
+    """Its frame is the scan's, turned to z up and moved to the floor's middle, so that float32 suffices."""
 
     title: str
     point_count: int
@@ -110,7 +110,7 @@ def scan_scene(title: str, cloud: Cloud, boxes: Boxes | None, labels: Boxes | No
 
 
 def _owners(points: np.ndarray, boxes: Boxes, margin: float) -> np.ndarray:
-    """Where boxes overlap, a confident one wins, and then the smaller: a chair under a table stays a chair."""
+    """Where boxes overlap, a confident one wins, then the smaller: a chair under a table stays one."""
 
     def rank(index: int) -> tuple[bool, float]:
         score = boxes[index].score

@@ -49,17 +49,27 @@ def fit_surface(points: np.ndarray, extent: float, top: float) -> Surface:
 
     tree, count = cKDTree(points), min(_NEIGHBOURS, len(points))
     normals, radii = np.empty_like(points), np.empty(len(points), np.float32)
+    neighbours = np.empty((len(points), count), np.int32)
     for part in np.array_split(tree.indices, len(points) // 50_000 + 1):  # The tree's order is the quickest.
-        distances, indices = tree.query(points[part], list(range(1, count + 1)))
-        around = points[indices].astype(np.float64)
+        distances, neighbours[part] = tree.query(points[part], list(range(1, count + 1)))
+        around = points[neighbours[part]].astype(np.float64)
         around -= around.mean(axis=1, keepdims=True)
         normals[part] = np.linalg.eigh(around.transpose(0, 2, 1) @ around)[1][:, :, 0]
         radii[part] = 0.66 * distances[:, -1]
-    radii = radii.clip(extent / 2000, min(max(2.5 * float(np.median(radii)), extent / 500), extent / 60))
+    usual = max(float(np.median(radii)), extent / 1000)
+    radii[radii > 5 * usual] = usual  # A lone point stands for no surface.
+    radii = radii.clip(extent / 2000, min(2.5 * usual, extent / 60))
     side = _inner_side(points, normals, extent)
     normals[side < 0] *= -1
+    outer = side != 0
+    # Sills and folds go with the wall around them; left behind, they would float in the air.
+    for _ in range(2):
+        joining = ~outer & (outer[neighbours].mean(axis=1) > 0.3)
+        around = neighbours[joining]
+        normals[joining] = normals[around[np.arange(len(around)), outer[around].argmax(axis=1)]]
+        outer |= joining
     # A low strip of every wall stays, to outline the room.
-    return Surface(points, normals, radii, (side != 0) & (points[:, 2] > 0.08 * top))
+    return Surface(points, normals, radii, outer & (points[:, 2] > 0.08 * top))
 
 
 def _inner_side(points: np.ndarray, normals: np.ndarray, extent: float) -> np.ndarray:
