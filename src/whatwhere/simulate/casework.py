@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from whatwhere.simulate.clutter import small_thing, strew
 from whatwhere.simulate.pieces import ROUND, Piece, Workshop
-from whatwhere.simulate.surfaces import ALL_FACES, FRONT
+from whatwhere.simulate.surfaces import ALL_FACES, FRONT, TOP
 
 
 def _table(shop: Workshop, width: float, depth: float, height: float, round_: bool) -> Piece:
@@ -19,7 +19,7 @@ def _table(shop: Workshop, width: float, depth: float, height: float, round_: bo
             piece.block(depth / 2, depth / 2, 0.04, x, corner=ROUND)
     elif style < 0.3:
         piece.pair(0.04, depth - inset, height - top, (width - inset) / 2 - 0.02)
-    elif style < 0.38 and not round_:
+    elif style < (0.55 if height < 0.6 else 0.38) and not round_:
         drop = height if height < 0.6 else shop.u(0.15, 0.6)
         piece.block(width, depth, drop, z=height - drop, dents=0.01 * (height > 0.6), waves=20)
     elif style < 0.92:
@@ -37,7 +37,7 @@ def table(shop: Workshop, longest: float = 2.2) -> Piece:
         round_, depth = shop.chance(0.22), shop.u(0.6, 0.7 + longest / 5)
         width = depth * shop.choice((1, 1, 1.6)) if round_ else shop.u(depth, longest)
         piece = _table(
-            shop, width, depth, shop.u(0.7, 0.79) if shop.chance(0.9) else shop.u(0.88, 1.1), round_
+            shop, width, depth, shop.u(0.7, 0.79) if shop.chance(0.9) else shop.u(0.85, 1.12), round_
         )
     strew(shop, piece, piece.height, 2)
     return piece
@@ -45,13 +45,13 @@ def table(shop: Workshop, longest: float = 2.2) -> Piece:
 
 def coffee_table(shop: Workshop) -> Piece:
     piece = shop.model("coffee_table", 0.2)
-    piece = piece or _table(shop, shop.u(0.7, 1.35), shop.u(0.45, 0.8), shop.u(0.33, 0.52), shop.chance(0.2))
+    piece = piece or _table(shop, shop.u(0.7, 1.35), shop.u(0.45, 1.0), shop.u(0.33, 0.52), shop.chance(0.2))
     strew(shop, piece, piece.height, 4)
     return piece
 
 
 def end_table(shop: Workshop) -> Piece:
-    side = shop.u(0.38, 0.7)
+    side = shop.u(0.3, 0.7)
     piece = _table(shop, side * shop.u(1, 1.2), side, shop.u(0.42, 0.72), shop.chance(0.3))
     strew(shop, piece, piece.height, 6)
     return piece
@@ -77,10 +77,21 @@ def desk(shop: Workshop) -> Piece:
     return piece
 
 
-def case(shop: Workshop, piece: Piece, columns: int, rows: int, plinth: float = 0.0) -> Piece:
-    """Give a piece a closed body with doors or drawers."""
+def case(
+    shop: Workshop, piece: Piece, columns: int, rows: int, plinth: float = 0.0, covered: bool = False
+) -> Piece:
+    """Give a piece a closed body with doors or drawers. One that a counter has `covered` has no top."""
     width, depth, height = piece.width, piece.depth, piece.height - plinth
-    piece.block(width, depth - 0.02, height, 0, -0.01, plinth, faces=ALL_FACES & ~FRONT, cuttable=True)
+    piece.block(
+        width,
+        depth - 0.02,
+        height,
+        0,
+        -0.01,
+        plinth,
+        faces=ALL_FACES & ~FRONT & ~(TOP * covered),
+        cuttable=True,
+    )
     if plinth:
         piece.block(width - 0.04, depth - 0.14, plinth)
     handle = shop.choice((0, 0.04, 0.15))
@@ -94,16 +105,35 @@ def case(shop: Workshop, piece: Piece, columns: int, rows: int, plinth: float = 
     return piece
 
 
+def tall_cabinet(shop: Workshop) -> Piece:
+    """Closed, or a base with open shelves or a television in a recess above it."""
+    width, depth, height = shop.u(0.45, 2.2), shop.u(0.35, 0.7), shop.u(1.6, 2.45)
+    if shop.chance(0.65):
+        piece = Piece("cabinet", width * shop.u(0.6, 1), depth, height)
+        return case(shop, piece, max(round(piece.width / 0.45), 1), shop.choice((1, 2)), 0.08)
+    base, upper = shop.u(0.55, 0.92), shop.u(0.3, 0.7)
+    piece = case(shop, Piece("cabinet", width, depth, base), max(round(width / 0.45), 1), 1, 0.06)
+    strew(shop, piece, base, 12)
+    piece.pair(0.03, depth * shop.u(0.6, 1), height, width / 2)
+    piece.block(width, 0.02, height, 0, 0.03 - depth / 2)
+    piece.block(width, depth * 0.7, upper, 0, -0.15 * depth, height - upper)
+    if height - upper - base > 0.6:
+        piece.block(width, depth * 0.7, 0.03, 0, -0.15 * depth, (height - upper + base) / 2)
+    piece.height = height
+    return piece
+
+
 def cabinet(shop: Workshop) -> Piece:
+    if shop.chance(0.25):
+        return tall_cabinet(shop)
     piece, style = shop.model("cabinet", 0.2), shop.random()
     if piece:
         pass
-    elif style < 0.3:  # for files
+    elif style < 0.35:  # for files
         size = shop.choice((0.4, 0.45, 0.9)), shop.u(0.45, 0.68), shop.choice((0.62, 0.72, 1.02, 1.32))
         piece = case(shop, Piece("cabinet", *size), 1, round(size[2] / 0.33))
     else:
-        width = shop.u(0.5, 2.4 if style < 0.7 else 1.6)
-        height = shop.u(0.6, 1.15) if style < 0.7 else shop.u(1.3, 2.2)
+        width, height = shop.u(0.45, 2.4 if style < 0.8 else 1.0), shop.u(0.5, 1.3)
         piece = Piece("cabinet", width, shop.u(0.35, 0.65), height)
         case(shop, piece, round(width / 0.45), shop.choice((1, 1, 2)), shop.choice((0, 0.08)))
     strew(shop, piece, piece.height, 5)
@@ -112,7 +142,7 @@ def cabinet(shop: Workshop) -> Piece:
 
 def wall_cabinet(shop: Workshop, width: float | None = None) -> Piece:
     width = width or shop.u(0.5, 2.2)
-    piece = Piece("cabinet", width, shop.u(0.3, 0.4), shop.u(0.5, 1.0), elevation=shop.u(1.32, 1.55))
+    piece = Piece("cabinet", width, shop.u(0.3, 0.4), shop.u(0.5, 1.0), elevation=shop.u(1.3, 1.65))
     return case(shop, piece, max(round(width / 0.42), 1), 1)
 
 
@@ -200,7 +230,9 @@ def appliance(shop: Workshop) -> Piece:
 def radiator(shop: Workshop) -> Piece:
     piece = shop.model("radiator", 0.2)
     if not piece:
-        piece = Piece("other_furniture", shop.u(0.6, 2.4), shop.u(0.1, 0.28), shop.u(0.3, 0.7))
+        piece = Piece(
+            "other_furniture", shop.u(0.6, shop.choice((1.5, 1.5, 4.2))), shop.u(0.1, 0.35), shop.u(0.25, 0.8)
+        )
         ribs = shop.choice((0, 0.015))
         piece.block(piece.width, piece.depth, piece.height, soft=0.03, dents=ribs, waves=60, folds=True)
     piece.elevation = shop.u(0, 0.15)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from whatwhere.simulate.casework import appliance, case, refrigerator, wall_cabinet
+from whatwhere.simulate.casework import appliance, case, refrigerator, tall_cabinet, wall_cabinet
 from whatwhere.simulate.clutter import small_thing
 from whatwhere.simulate.openings import curtain, mirror
 from whatwhere.simulate.pieces import ROUND, Piece, Workshop
@@ -23,7 +23,7 @@ def toilet(shop: Workshop) -> Piece:
     else:
         piece.blocks.append(bowl._replace(soft=0.03))
     if shop.chance(0.85):
-        piece.block(0.23, length, seat - 0.15, corner=0.1)
+        piece.block(shop.u(0.2, 0.34), length, seat - 0.15, corner=shop.u(0.06, 0.17))
     if shop.chance(0.7):
         piece.block(
             shop.u(0.38, 0.5), tank, shop.u(0.3, 0.43), 0, -length / 2, seat - 0.03, soft=0.03, taper=0.9
@@ -31,6 +31,8 @@ def toilet(shop: Workshop) -> Piece:
     else:
         piece.block(0.25, tank + 0.1, 0.18, 0, 0.05 - length / 2, seat - 0.2)
         piece.block(0.05, 0.06, shop.u(0.1, 0.4), 0, -length / 2, seat)
+    if shop.chance(0.4):  # What stands beside it is often merged into it by a scanner.
+        piece.put(small_thing(shop), shop.side() * shop.u(0.25, 0.4), -length / 3)
     return piece
 
 
@@ -50,13 +52,14 @@ def _sink(shop: Workshop, width: float, depth: float, bowls: int, outside: Block
 
 def washbasin(shop: Workshop) -> Piece:
     """On a wall or on a pedestal."""
-    width, depth, rim = shop.u(0.42, 0.68), shop.u(0.38, 0.55), shop.u(0.78, 0.9)
+    width, depth, rim = shop.u(0.42, 0.72), shop.u(0.36, 0.56), shop.u(0.76, 0.92)
     outside = Block(0, 0, shop.u(0.14, 0.24), corner=shop.u(0.03, 0.2), taper=shop.u(0.65, 1))
     sink = _sink(shop, width, depth, 1, outside)
     if shop.chance(0.4):
         sink.block(width, 0.04, shop.u(0.04, 0.12), 0, 0.02 - depth / 2)
     stem = rim - 0.15 if shop.chance(0.3) else shop.u(0.05, 0.25)
-    sink.block(0.05 + stem / 5, 0.05 + stem / 5, stem, 0, -0.08, -0.15 - stem, corner=ROUND)
+    thickness = 0.05 + stem * shop.u(0.12, 0.45)
+    sink.block(thickness, thickness, stem, 0, -0.06, -0.15 - stem, corner=shop.u(0.03, 0.2))
     group = Piece(None, width, depth, 1.9)
     group.put(sink, z=rim)
     if shop.chance(0.7):
@@ -93,7 +96,11 @@ def vanity(shop: Workshop) -> Piece:
         _let_in(top, sink, width * ((k + 0.5) / basins - 0.5))
     group.put(top)
     if shop.chance(0.9 if basins == 1 else 0.5):
-        group.put(case(shop, Piece("cabinet", width, depth - 0.02, height - 0.04), 2 * basins, 1, 0.09))
+        group.put(
+            case(
+                shop, Piece("cabinet", width, depth - 0.02, height - 0.04), 2 * basins, 1, 0.09, covered=True
+            )
+        )
     if shop.chance(0.8):
         group.put(mirror(shop, width * shop.u(0.7, 1)), 0, -depth / 2, height + 0.2)
     return group
@@ -146,6 +153,7 @@ def kitchen_run(shop: Workshop, longest: float = 3.0) -> Piece:
                 round(width / 0.45),
                 shop.choice((1, 2)),
                 0.1,
+                covered=True,
             )
         )
         top = _worktop(shop, width, depth, height, "counter")
@@ -160,8 +168,8 @@ def kitchen_run(shop: Workshop, longest: float = 3.0) -> Piece:
                 upper, shop.side() * (width - upper.width) / 2, (upper.depth - depth) / 2, upper.elevation
             )
         units += [appliance(shop), unit] if number else [unit]
-    if shop.chance(0.45):
-        units.append(refrigerator(shop))
+    if shop.chance(0.5):
+        units.append(refrigerator(shop) if shop.chance(0.8) else tall_cabinet(shop))
     run = Piece(None, sum(unit.width for unit in units), max(unit.depth for unit in units), 2.2)
     x = -run.width / 2
     for unit in units[:: shop.side()]:

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import NamedTuple
 
-from whatwhere.simulate import casework, clutter, fixtures, groups, openings, seating
-from whatwhere.simulate.pieces import ROUND, Piece, Workshop
+from whatwhere.simulate import casework, clutter, fixtures, groups, openings, seating, structure
+from whatwhere.simulate.pieces import Piece, Workshop
 from whatwhere.simulate.plan import Plan
 
 
@@ -24,20 +24,6 @@ class Kind(NamedTuple):
     items: tuple[Item, ...]
 
 
-def _partition(shop: Workshop) -> Piece:
-    """A stub of wall that juts into the room."""
-    piece = Piece(None, shop.u(0.08, 0.25), shop.u(0.4, 1.7), shop.choice((2.6, 2.6, shop.u(1.0, 1.8))))
-    piece.block(piece.width, piece.depth, piece.height)
-    return piece
-
-
-def _column(shop: Workshop) -> Piece:
-    side = shop.u(0.2, 0.6)
-    piece = Piece(None, side, side, 2.7)
-    piece.block(side, side, 2.7, corner=shop.choice((0, ROUND)))
-    return piece
-
-
 def _short_run(shop: Workshop) -> Piece:
     return fixtures.kitchen_run(shop, 1.6)
 
@@ -48,14 +34,14 @@ _BEDROOM = (
     Item(casework.wardrobe, 0.45), Item(casework.dresser, 0.6), Item(casework.cabinet, 0.5),
     Item(casework.shelves, 0.4), Item(seating.armchair, 0.25, 0.5), Item(seating.chair, 0.3, 0.3),
     Item(groups.television_set, 0.15), Item(casework.end_table, 0.3), Item(clutter.lamp, 0.2),
-    Item(openings.picture, 1.3), Item(openings.mirror, 0.2), Item(openings.long_curtain, 0.15),
+    Item(openings.picture, 1.3), Item(openings.mirror, 0.2), Item(openings.long_curtain, 0.3),
 )
 _LIVING_ROOM = (
     Item(groups.sofa_set, 1.2, 0.7), Item(seating.sofa, 0.3, 0.6), Item(groups.television_set, 0.5),
     Item(groups.dining_set, 0.4, 0), Item(seating.armchair, 1.2, 0.4), Item(casework.shelves, 0.7),
-    Item(casework.cabinet, 0.8), Item(casework.end_table, 0.7, 0.7), Item(seating.ottoman, 0.5, 0.4),
+    Item(casework.cabinet, 0.8), Item(casework.end_table, 0.7, 0.7), Item(seating.ottoman, 0.3, 0.4),
     Item(casework.table, 0.25), Item(clutter.lamp, 0.5), Item(clutter.plant, 0.5, 0.8),
-    Item(openings.picture, 2.0), Item(clutter.television, 0.15), Item(openings.long_curtain, 0.25),
+    Item(openings.picture, 2.0), Item(clutter.television, 0.15), Item(openings.long_curtain, 0.4),
 )
 _OFFICE = (
     Item(groups.workplace, 2.4, 0.75), Item(casework.cabinet, 1.6), Item(casework.shelves, 1.1),
@@ -65,7 +51,7 @@ _OFFICE = (
     Item(casework.refrigerator, 0.08),
 )
 _MEETING_ROOM = (
-    Item(groups.conference_set, 1.2, 0), Item(groups.chair_row, 0.6), Item(seating.chair, 1.2, 0.5),
+    Item(groups.conference_set, 1.4, 0.1), Item(groups.chair_row, 0.6), Item(seating.chair, 1.2, 0.5),
     Item(casework.cabinet, 0.6), Item(casework.table, 0.3), Item(openings.whiteboard, 0.9),
     Item(clutter.television, 0.4), Item(openings.picture, 0.5),
 )
@@ -74,47 +60,49 @@ _CLASSROOM = (
     Item(casework.cabinet, 0.5), Item(openings.whiteboard, 1.0), Item(seating.chair, 1.0, 0.3),
 )
 _KITCHEN = (
-    Item(fixtures.kitchen_run, 1.3), Item(_short_run, 1.0, 0.85), Item(casework.refrigerator, 0.55),
+    Item(fixtures.kitchen_run, 1.3), Item(_short_run, 1.0, 0.85), Item(casework.refrigerator, 0.3),
     Item(groups.dining_set, 0.5, 0.1), Item(casework.cabinet, 0.5), Item(casework.appliance, 0.4),
     Item(seating.stool, 0.5, 0.2), Item(groups.bins, 0.25), Item(casework.table, 0.2),
-    Item(openings.picture, 0.4),
+    Item(openings.picture, 0.4), Item(casework.tall_cabinet, 0.45),
 )
 _BATHROOM = (
     Item(fixtures.bathtub, 0.7), Item(fixtures.toilet, 1.0), Item(fixtures.vanity, 0.6),
     Item(fixtures.washbasin, 0.55), Item(clutter.hanging_thing, 2.0), Item(casework.wall_cabinet, 0.15),
-    Item(openings.picture, 0.2),
+    Item(openings.picture, 0.2), Item(casework.end_table, 0.1),
 )
 _WASHROOM = (
     Item(fixtures.stall, 1.2), Item(fixtures.washbasin, 2.2), Item(fixtures.vanity, 0.5),
-    Item(_partition, 1.2), Item(clutter.hanging_thing, 2.5), Item(clutter.trash_can, 0.8),
+    Item(structure.partition, 1.2), Item(clutter.hanging_thing, 2.5), Item(clutter.trash_can, 0.8),
 )
 _LOBBY = (
     Item(seating.armchair, 2.5, 0.3), Item(groups.chair_row, 0.8, 0.7), Item(groups.sofa_set, 0.5, 0.6),
     Item(casework.coffee_table, 0.9, 0.1), Item(casework.end_table, 0.7, 0.4),
-    Item(groups.dining_set, 0.5, 0), Item(seating.ottoman, 0.5, 0.4), Item(_column, 0.5, 0.3),
+    Item(groups.dining_set, 0.5, 0), Item(seating.ottoman, 0.3, 0.4), Item(structure.column, 0.5, 0.3),
     Item(clutter.plant, 0.4), Item(openings.picture, 0.8),
 )
 _UTILITY_ROOM = (
     Item(casework.cabinet, 1.3), Item(_short_run, 0.4), Item(casework.appliance, 0.9),
     Item(casework.shelves, 0.6), Item(casework.table, 0.5), Item(groups.bins, 0.5), Item(openings.door, 0.8),
-    Item(casework.wall_cabinet, 0.4), Item(openings.picture, 0.5),
+    Item(casework.wall_cabinet, 0.4), Item(openings.picture, 0.5), Item(casework.tall_cabinet, 0.4),
 )
 _ANYWHERE = (
     Item(clutter.trash_can, 0.9, 0.85), Item(casework.radiator, 0.25), Item(clutter.floor_thing, 2.0, 0.7),
-    Item(clutter.hanging_thing, 0.8), Item(_partition, 0.25), Item(seating.stool, 0.1, 0.5),
+    Item(clutter.hanging_thing, 0.8), Item(structure.partition, 0.25), Item(seating.stool, 0.1, 0.5),
+    Item(structure.ledge, 0.6), Item(structure.scraps, 1.1), Item(structure.niche, 0.12),
+    Item(structure.column, 0.1), Item(casework.cabinet, 0.25), Item(openings.picture, 0.3),
 )
 _KINDS = {
     "bedroom": Kind(0.17, (2.8, 5.2), _BEDROOM),
     "living room": Kind(0.15, (3.3, 6.0), _LIVING_ROOM),
     "office": Kind(0.12, (2.8, 6.0), _OFFICE),
-    "meeting room": Kind(0.07, (3.5, 6.8), _MEETING_ROOM),
+    "meeting room": Kind(0.09, (3.5, 6.8), _MEETING_ROOM),
     "classroom": Kind(0.03, (5.0, 7.5), _CLASSROOM),
     "kitchen": Kind(0.11, (2.4, 5.2), _KITCHEN),
     "bathroom": Kind(0.12, (1.6, 3.3), _BATHROOM),
     "washroom": Kind(0.04, (2.2, 5.5), _WASHROOM),
     "lobby": Kind(0.06, (3.0, 7.5), _LOBBY),
     "utility room": Kind(0.06, (1.6, 5.5), _UTILITY_ROOM),
-    "studio": Kind(0.06, (4.5, 7.5), (*_KITCHEN[:3], *_BEDROOM[:6], *_LIVING_ROOM, *_BATHROOM[1:3])),
+    "studio": Kind(0.08, (4.5, 7.5), (*_KITCHEN[:3], *_BATHROOM[1:4], *_BEDROOM[:4], *_LIVING_ROOM)),
     "empty room": Kind(0.01, (2.0, 7.0), ()),
 }
 # fmt: on
@@ -126,10 +114,10 @@ def furnish(shop: Workshop, name: str | None = None) -> Plan:
     kind = _KINDS[name] if name else shop.choices(kinds, [kind.share for kind in kinds])[0]
     plan = Plan(shop, shop.u(*kind.sides), shop.u(*kind.sides))
     size = plan.root.width * plan.root.depth / (sum(kind.sides) / 2) ** 2
-    crowding = shop.u(0.8, 1.5) * size**0.6
+    crowding = shop.u(0.8, 1.7) * size**0.6
     # A stranger in some rooms keeps the kind of room from deciding an object's class.
     strangers = [item._replace(expected=0.25) for other in kinds[:7] for item in other.items]
-    items = [*kind.items, *shop.sample(strangers, 2), *_ANYWHERE] if kind.items else []
+    items = [*kind.items, *shop.sample(strangers, 4), *_ANYWHERE] if kind.items else []
     doors, windows = shop.choice((0, 1, 1, 1, 2, 2, 3)), shop.choice((0, 0, 1, 1, 2, 3))
     for number, item in enumerate([*items[:1], None, *items[1:]]):
         if item is None:  # after the largest piece, which would often find no wall otherwise
@@ -144,7 +132,7 @@ def furnish(shop: Workshop, name: str | None = None) -> Plan:
 
 
 def _place(plan: Plan, item: Item) -> None:
-    for _ in range(2):
+    for _ in range(3):
         piece = item.make(plan.shop)
         if plan.shop.chance(item.at_wall):
             if plan.against_wall(piece, clearance=0.25 * (piece.height > 0.7 and piece.elevation == 0)):

@@ -90,6 +90,12 @@ def bed_alongside(shop: Workshop) -> Piece:
 def sofa_set(shop: Workshop) -> Piece:
     sofa = seating.sofa(shop)
     seats = _flanked(shop, sofa, [casework.end_table(shop) for _ in range(shop.choice((0, 0, 1, 2)))])
+    if shop.chance(0.1):  # a table behind it
+        console = casework.table(shop)
+        stack = Piece(None, max(seats.width, console.width), seats.depth + console.depth, seats.height)
+        stack.put(seats, 0, console.depth / 2)
+        stack.put(console, 0, -seats.depth / 2)
+        seats = stack
     if shop.chance(0.35):
         return seats
     table = casework.coffee_table(shop) if shop.chance(0.85) else seating.ottoman(shop)

@@ -40,9 +40,9 @@ def door(shop: Workshop) -> Piece:
     group = Piece(None, width + 0.15, 0.0, height + 0.1)
     frame = Piece("door", width, wall, height)
     group.put(frame)
-    trim, proud, hinge = shop.u(0.05, 0.11), shop.u(0.012, 0.04), shop.side()
+    trim, proud, hinge = shop.u(0.04, 0.12), shop.u(0.006, 0.04), shop.side()
     if leaves == 2 or shop.chance(0.58):
-        recess = shop.choice((shop.u(0.02, 0.05), shop.u(0.05, wall + 0.03)))
+        recess = shop.choice((shop.u(0.005, 0.05), shop.u(0.05, wall + 0.03)))
         _lining(frame, width, height, recess + 0.04, trim, proud)
         for k in range(leaves):
             x = width * ((k + 0.5) / leaves - 0.5)
@@ -70,7 +70,9 @@ def window(shop: Workshop) -> Piece:
     width = shop.u(0.55, 1.7) if shop.chance(0.7) else shop.u(1.7, 3.8)
     sill = shop.u(0.05, 0.5) if tall else shop.u(0.7, 1.15)
     height = shop.u(1.95, 2.4) - sill if shop.chance(0.85) else shop.u(0.5, 0.9)
-    recess = shop.u(0.06, 0.38)
+    if height < 0.9 and shop.chance(0.6):
+        sill = shop.u(1.2, 1.6)
+    recess = shop.u(0.04, 0.34)
     piece = Piece("window", width, recess, height)
     _lining(piece, width, height, recess, shop.u(0.03, 0.08), shop.choice((0.003, 0.02)))
     ledge = shop.choice((0.003, shop.u(0.02, 0.1)))
@@ -86,7 +88,7 @@ def window(shop: Workshop) -> Piece:
         piece.block(
             width, 0.01, drop, *place, dents=shop.u(0.003, 0.02), waves=30, porous=shop.u(0, 0.3), faces=FRONT
         )
-    for _ in range(shop.choice((0, 0, 2, 5))):  # Glass gives stray returns.
+    for _ in range(shop.choice((0, 0, 0, 3))):  # Glass gives stray returns.
         place = shop.within(width / 2.5), -recess - shop.u(0, 0.15), shop.u(0, height * 0.7)
         piece.block(shop.u(0.1, 0.5), 0.03, shop.u(0.1, 0.5), *place, dents=0.06, waves=16, porous=0.3)
     group = Piece(None, width + 0.2, 0.0, height + 0.1, elevation=sill)
@@ -110,7 +112,11 @@ def window(shop: Workshop) -> Piece:
 
 def curtain(shop: Workshop, width: float, height: float, label: str = "curtain") -> Piece:
     piece = Piece(label, width, 0.25, height)
-    dents, waves = shop.u(0.025, 0.09), shop.u(16, 42)
+    # Drawn out, a curtain hangs almost flat.
+    dents, waves = shop.u(0.025, 0.09) if width < 1 else shop.u(0.008, 0.075), shop.u(10, 42)
+    if width > 1:
+        piece.openings.append(Block(width - 0.1, 0.5, height - 0.05))
+        piece.block(width, 0.1, 0.04, 0, -0.03, height)
     # Two offset sheets keep the steep sides of the folds covered.
     for _ in range(1 + (dents * waves > 1.6)):
         piece.block(width, 0.01, height, dents=dents, waves=waves, folds=True, faces=FRONT)
@@ -119,14 +125,14 @@ def curtain(shop: Workshop, width: float, height: float, label: str = "curtain")
 
 
 def long_curtain(shop: Workshop) -> Piece:
-    piece = curtain(shop, shop.u(1.2, 3.8), shop.u(1.9, 2.5))
-    piece.depth, piece.elevation = shop.u(0.2, 0.4), shop.u(0.02, 0.15)
-    piece.openings.append(Block(piece.width - 0.1, 0.5, piece.height - 0.05))
+    bottom = shop.u(0.02, 0.15) if shop.chance(0.7) else shop.u(0.7, 1.1)
+    piece = curtain(shop, shop.u(1.1, 4.0), shop.u(2.05, 2.55) - bottom)
+    piece.depth, piece.elevation = shop.u(0.12, 0.45), bottom
     return piece
 
 
 def _panel(shop: Workshop, label: str | None, width: float, height: float, thickness: float) -> Piece:
-    piece = Piece(label, width, 0.0, height, elevation=max(shop.u(1.3, 1.75) - height / 2, 0.75))
+    piece = Piece(label, width, 0.0, height, elevation=max(shop.u(1.35, 1.9) - height / 2, 0.75))
     piece.block(width, thickness, height, 0, thickness / 2 + 0.005, lean=-shop.u(0, 0.04), soft=0.01)
     _hole(piece, width, height)
     return piece
@@ -134,7 +140,7 @@ def _panel(shop: Workshop, label: str | None, width: float, height: float, thick
 
 def picture(shop: Workshop) -> Piece:
     width = shop.u(0.25, 0.7) if shop.chance(0.65) else shop.u(0.7, 1.25)
-    return _panel(shop, "picture", width, min(width * shop.u(0.65, 1.4), 1.1), shop.u(0.015, 0.055))
+    return _panel(shop, "picture", width, min(width * shop.u(0.65, 1.4), 1.1), shop.u(0.012, 0.06))
 
 
 def whiteboard(shop: Workshop) -> Piece:
@@ -148,7 +154,7 @@ def mirror(shop: Workshop, width: float | None = None) -> Piece:
     width, height = width or shop.u(0.4, 1.2), shop.u(0.55, 1.1)
     piece = Piece(None, width, 0.0, height, elevation=shop.u(0.8, 1.2))
     _hole(piece, width, height)
-    if shop.chance(0.4):
+    if shop.chance(0.25):
         _lining(piece, width, height, 0, 0.04, 0.025)
     for _ in range(shop.choice((0, 1, 3))):
         place = shop.within(width), -shop.u(0.02, 1.2), shop.u(-0.5, 0.4), shop.within(0.5)

@@ -100,7 +100,7 @@ def _views(plan: Plan, objects: list[tuple[str, Spot]]) -> list[View]:
         return [View(spot.x, spot.y, shop.u(1.1, 1.6), heading, shop.u(1.0, 1.3), pitch - 0.42, pitch + 0.42)]
     # A hand-held scanner: some people never look up, and nobody looks everywhere.
     count = int(shop.u(3, 6) + plan.root.width * plan.root.depth * shop.u(0.05, 0.28))
-    highest, reach, grazing = shop.u(-0.15, 0.55), shop.u(2.4, 4.2), shop.u(0.12, 0.35)
+    highest, reach, grazing = shop.u(-0.25, 0.6), shop.u(2.4, 4.2), shop.u(0.12, 0.35)
     return [
         View(
             *(spot.x, spot.y, shop.u(1.15, 1.75), shop.within(math.pi), shop.u(1.5, 5.5)),
@@ -121,10 +121,10 @@ def _returns(shop: Workshop, rng: np.random.Generator, points: np.ndarray, owner
     """Mask without the holes of dark and shiny surfaces, thinned as scanners and exports thin."""
     darkness = np.append(rng.exponential(0.35, owners.max(initial=0) + 1), 0)[owners]
     kept = _field(rng, points, shop.u(0.35, 1.2), 1)[:, 0] + darkness < shop.u(1.5, 3.2)
-    if shop.chance(0.55):
-        density = shop.u(0.3, 1) * np.where(owners < 0, shop.u(0.65, 1), 1)
+    if shop.chance(0.65):
+        density = shop.u(0.22, 0.9) * np.where(owners < 0, shop.u(0.65, 1), 1)
         kept &= rng.random(len(points), np.float32) < density
-    if shop.chance(0.15):  # a scan that ends in the middle of the room
+    if shop.chance(0.25):  # a scan that ends in the middle of the room
         kept &= turn(points, shop.within(math.pi))[:, 0] < shop.u(0.3, 2)
     return kept
 
@@ -134,10 +134,16 @@ def _distort(shop: Workshop, rng: np.random.Generator, points: np.ndarray, norma
     rough = shop.random() ** 1.5
     along = (0.001 + 0.007 * rough) * rng.standard_normal((len(points), 1), np.float32)
     along += (0.001 + 0.006 * rough) * _field(rng, points, 0.25, 1)
-    if shop.chance(0.2):
-        doubled = (_field(rng, points, 3.0, 1) > 0.7) & (rng.random((len(points), 1)) < 0.4)
-        along += doubled * np.float32(shop.u(0.02, 0.06))
-    return points + normals * along + shop.u(0, 0.022) * _field(rng, points, 4.0, 3)
+    points = points + normals * along
+    if shop.chance(0.25):
+        doubled = (_field(rng, points, 3.0, 1) > shop.u(0, 1)) & (rng.random((len(points), 1)) < 0.4)
+        points += doubled * rng.normal(0, shop.u(0.015, 0.05), 3).astype(np.float32)
+    if shop.chance(0.3):  # Patches that were seen from afar, or only briefly, are crumpled.
+        crumpled = np.clip(_field(rng, points, 2.5, 1) - 0.3, 0, 1)
+        points += crumpled * shop.u(0.008, 0.025) * _field(rng, points, 0.18, 3)
+    drift = shop.random() ** 2
+    points[:, 2] += drift * (shop.within(0.035) * points[:, 0] + shop.within(0.035) * points[:, 1])
+    return points + (0.004 + 0.04 * drift) * _field(rng, points, shop.u(3.5, 7), 3)
 
 
 def _label(points: np.ndarray, owners: np.ndarray, objects: list[tuple[str, float]]) -> Boxes:

@@ -85,12 +85,12 @@ def armchair(shop: Workshop) -> Piece:
 def sofa(shop: Workshop) -> Piece:
     if model := shop.model("sofa", 0.35):
         return model
-    piece = _upholstered(shop, "sofa", shop.u(1.35, 2.7), shop.u(0.75, 1.05))
-    if piece.width > 1.9 and shop.chance(0.3):
-        side, reach, width = shop.side(), shop.u(0.5, 1.4), shop.u(0.7, 0.95)
+    piece = _upholstered(shop, "sofa", shop.u(1.35, 3.0), shop.u(0.75, 1.05))
+    if piece.width > 1.9 and shop.chance(0.35):
+        side, reach, width = shop.side(), shop.u(0.5, 1.7), shop.u(0.7, 0.95)
         y = (piece.depth + reach) / 2 - 0.05
         piece.block(width, reach, 0.42, side * (piece.width - width) / 2, y, 0.03, soft=0.06, dents=0.01)
-        if shop.chance(0.6):
+        if shop.chance(0.75):
             piece.block(0.25, reach + 0.3, piece.height, side * (piece.width - 0.25) / 2, y - 0.15, soft=0.08)
         group = Piece(None, piece.width, piece.depth + reach, piece.height)
         group.put(piece, 0, -reach / 2)
@@ -142,9 +142,9 @@ def ottoman(shop: Workshop) -> Piece:
     """Or a bench."""
     if model := shop.model("other", 0.3):
         return model
-    piece = Piece("other_furniture", shop.u(0.4, 1.3), shop.u(0.38, 0.65), shop.u(0.36, 0.48))
+    piece = Piece("other_furniture", shop.u(0.4, 1.1), shop.u(0.38, 0.6), shop.u(0.36, 0.48))
     lift = shop.choice((0.02, 0.1, piece.height - 0.1))
     piece.legs(piece.width, piece.depth, lift, 0.05)
     corner = shop.choice((0, 0, ROUND))
-    piece.block(piece.width, piece.depth, piece.height - lift, z=lift, soft=shop.u(0.03, 0.08), corner=corner)
+    piece.block(piece.width, piece.depth, piece.height - lift, z=lift, soft=shop.u(0.05, 0.1), corner=corner)
     return piece
