@@ -135,6 +135,7 @@ def test_empty_inputs_give_empty_results():
         (lambda: farthest_points(np.eye(3), 4), "at least 4"),
         (lambda: farthest_points("room.ply", 4), "array of numbers"),
         (lambda: voxel_downsample([[0, 0, np.nan], [1, 1, 1]], 1), "1 of 2 rows"),
+        (lambda: farthest_points(np.eye(3) * 1e300, 2), "more than 3e38"),
         (lambda: voxel_downsample(np.eye(3), 0), "size"),
         (lambda: ball_query(np.eye(3), [[np.inf, 0, 0]], 1, 1), "centres"),
         (lambda: ball_query(np.eye(3), np.eye(3), np.nan, 1), "radius"),

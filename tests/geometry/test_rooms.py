@@ -176,3 +176,16 @@ def test_flags_are_parsed():
         for parse, flag in ((parse_units, "--units"), (parse_up, "--up")):
             with pytest.raises(InputError, match=flag):
                 parse(wrong)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("count", [100, 160, 30_000])
+@pytest.mark.parametrize("size", [(3, 3, 3), (4, 4, 0), (4, 0, 3), (0, 0, 3), (1e-30,) * 3, (1e30,) * 3])
+def test_shapes_that_are_no_rooms_get_a_rotation_or_a_clear_error(size, count):
+    points = np.random.default_rng(count).random((count, 3)) * size
+    try:
+        rotation = level_room(points).level_from_scan
+    except InputError as error:
+        assert "--u" in str(error)
+    else:
+        assert np.linalg.det(rotation) == pytest.approx(1)

@@ -65,4 +65,9 @@ def single_precision(*clouds: np.ndarray) -> list[np.ndarray]:
     if all(cloud.dtype == np.float32 for cloud in clouds):
         return list(clouds)
     origin = middle(clouds[0])
-    return [frozen(np.subtract(cloud, origin, out=np.empty(cloud.shape, np.float32))) for cloud in clouds]
+    try:
+        with np.errstate(over="raise"):
+            moved = [np.subtract(cloud, origin, out=np.empty(cloud.shape, np.float32)) for cloud in clouds]
+    except FloatingPointError as error:
+        raise InputError("some points are more than 3e38 from the others; remove those rows") from error
+    return [frozen(cloud) for cloud in moved]

@@ -32,12 +32,17 @@ def dominant_heading(points: ArrayLike) -> float:
     if not tall.any():
         return 0.0
     columns, weights = columns[tall] - middle(columns), counts[tall].astype(np.float64)
-    heading = 0.0
-    for reach, step, width in ((45, 1.0, 0.1), (1.5, 0.1, 0.03)):
-        angles = heading + np.radians(np.arange(-reach, reach, step))
-        sharpness = np.zeros(len(angles))
-        _sharpness(columns / width, weights, angles, np.empty(_BINS + 1), sharpness)
-        heading = float(angles[sharpness.argmax()])
+
+    def sharpness(angles: np.ndarray, bin_width: float) -> np.ndarray:
+        result = np.zeros(len(angles))
+        _sharpness(columns / bin_width, weights, angles, np.empty(_BINS + 1), result)
+        return result
+
+    coarse = np.radians(np.arange(-45.0, 45.0))
+    fine = coarse[sharpness(coarse, 0.1).argmax()] + np.radians(np.linspace(-3, 3, 31))
+    # Real walls are not quite square, so the peak's centroid is steadier than its top.
+    peak = sharpness(fine, 0.05) ** 4
+    heading = float(np.average(fine, weights=peak - 0.999 * peak.min() + 1e-12))
     return (heading + math.pi / 4) % (math.pi / 2) - math.pi / 4
 
 

@@ -15,16 +15,18 @@ _BANDS = {"m": (0.5, 12.0), "ft": (0.9, 8.0), "cm": (0.5, 7.0), "mm": (0.7, 12.0
 _LEAST_HEADROOM = 1.9
 _TALLEST_ROOM = 4.3
 _STRAY_SHARE = 0.005
+_FIX = "give --units as m, cm, mm, ft, in or a number of metres per unit"
 
 
 def infer_units(surfaces: Surfaces, up: np.ndarray) -> float:
     """Metres per unit of a scan whose unit vector `up` is known."""
     axes = frame_with_up(up)
-    whole = lay_out(surfaces, axes)
-    layout = one_storey(surfaces, axes, whole, 2) or whole
-    height = float(layout.extents[2])
-    # Only the whole scan counts: in a single frame, a table top can pass for a slab.
-    closed = min(whole.end_covers(2)) > 0.5
+    layout = lay_out(surfaces, axes)
+    # Judged before cutting out a storey: in a single frame, a table top can pass for a slab.
+    closed = min(layout.end_covers(2)) > 0.5
+    storey = one_storey(surfaces, axes, layout, 2)
+    height = float((storey or lay_out(surfaces.whole or surfaces, axes)).extents[2])
+    layout = storey or layout
     fits = [
         name
         for name, (least, most) in _BANDS.items()
@@ -34,10 +36,10 @@ def infer_units(surfaces: Surfaces, up: np.ndarray) -> float:
         fits = _metres_or_feet(layout, height, closed)
     if len(fits) != 1:
         reading = f"a room in both {' and '.join(fits)}" if fits else "no room in m, cm, mm or ft"
-        raise InputError(
-            f"the scan is {height:.4g} units high, which fits {reading}; "
-            "give --units as m, cm, mm, ft, in or a number of metres per unit"
-        )
+        raise InputError(f"the scan is {height:.4g} units high, which fits {reading}; {_FIX}")
+    # Far higher than its middle rooms: a block of storeys that were not told apart.
+    if fits != ["m"] and height > 1.5 * layout.extents[2]:
+        raise InputError(f"the scan is {height:.4g} units high, and its storeys are unclear; {_FIX}")
     return METRES_PER_UNIT[fits[0]]
 
 
@@ -63,5 +65,7 @@ def _metres_or_feet(layout: Layout, height: float, closed: bool) -> list[str]:
         return ["m"]
     # A very low, empty room may be an empty hall, and level surfaces overhead may be other storeys.
     hall = closed and height < 7.2 and in_feet < 2 * in_metres
-    storeys = np.count_nonzero(raised & (heights > 3.6)) > 0.1 * np.count_nonzero(layout.facing)
+    storeys = np.count_nonzero(level & (heights > 3.6) & (where < 0.75)) > 0.06 * np.count_nonzero(
+        layout.facing
+    )
     return ["m", "ft"] if hall or storeys else ["ft"]

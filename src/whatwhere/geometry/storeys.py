@@ -14,7 +14,8 @@ _GRID = 8
 def one_storey(surfaces: Surfaces, axes: np.ndarray, layout: Layout, axis: int) -> Layout | None:
     """The layout of the tallest part between slabs across `axis`, or None unless slabs divide it evenly."""
     if surfaces.whole:
-        surfaces, layout = surfaces.whole, lay_out(surfaces.whole, axes)
+        surfaces = surfaces.whole
+        layout = lay_out(surfaces, axes)
     # The sample shows slabs that the sketch of a whole building is too coarse for.
     along = surfaces.sample @ axes[axis].astype(np.float32)
     layers = ((along - layout.low[axis]) * (_LAYERS / layout.extents[axis])).clip(0, _LAYERS).astype(np.intp)

@@ -24,6 +24,8 @@ _SAMPLE_SIZE = 16_000
 _SKETCH_SIZE = 3_000
 _NEIGHBOURS = 9
 _CLOSER = 0.25
+# Squares of coordinates must fit float32.
+_FARTHEST = 1e15
 
 
 @dataclass(frozen=True)
@@ -169,9 +171,9 @@ def sketch_sample(sample: np.ndarray) -> Surfaces | None:
     if len(sample) < _FEWEST_POINTS:
         return None
     centre = np.median(sample[:1000], axis=0)
-    local = frozen((sample - centre).astype(np.float32))
+    local = frozen((sample - centre).clip(-_FARTHEST, _FARTHEST).astype(np.float32))
     reach = float(np.quantile(np.linalg.norm(local[:1000], axis=1), 0.8))
-    if reach == 0:
+    if not 1 / _FARTHEST < reach < _FARTHEST:
         return None
     spacing = reach / 14
     found = len(voxel_means(local, spacing)[0])

@@ -41,7 +41,7 @@ def build_tree(cloud: np.ndarray, leaf_size: int) -> Tree:
 
 @njit(nogil=True, cache=True)
 def squared_bits(dx: np.float32, dy: np.float32, dz: np.float32) -> np.int32:
-    """A squared length as the bits of its float32: they order alike, and their minima and maxima vectorise."""
+    """A squared length as the bits of its float32, which order alike and whose extremes vectorise."""
     return np.float32(dx * dx + dy * dy + dz * dz).view(np.int32)
 
 
