@@ -1,0 +1,1 @@
+"""Place recognition: describe, search, verify, decide."""
