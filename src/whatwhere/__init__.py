@@ -13,6 +13,9 @@ if TYPE_CHECKING:
     from whatwhere.geometry import Box as Box
     from whatwhere.geometry import Boxes as Boxes
     from whatwhere.io import read_cloud as read_cloud
+    from whatwhere.places.evaluation import evaluate_places as evaluate_places
+    from whatwhere.places.placemap import PlaceMap as PlaceMap
+    from whatwhere.places.sequence import Track as Track
     from whatwhere.simulate import simulate_rooms as simulate_rooms
     from whatwhere.view import view_scan as view_scan
 
@@ -22,9 +25,12 @@ _HOMES = {
     "Boxes": "geometry",
     "Detector": "detection.detector",
     "InputError": "errors",
+    "PlaceMap": "places.placemap",
+    "Track": "places.sequence",
     "demo": "api.demo",
     "detect": "detection.detector",
     "evaluate_detector": "detection.evaluation",
+    "evaluate_places": "places.evaluation",
     "read_cloud": "io",
     "simulate_rooms": "simulate",
     "train_detector": "detection.teaching",

@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from whatwhere.cli import demo, detection, files
+from whatwhere.cli import demo, detection, files, places
 from whatwhere.errors import InputError
 
 app = typer.Typer(
@@ -14,19 +14,26 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
+maps = typer.Typer(help="Make, extend and inspect maps of places.", no_args_is_help=True)
 train = typer.Typer(help="Train a model.", no_args_is_help=True)
 evaluate = typer.Typer(help="Score a model on labelled data.", no_args_is_help=True)
 simulate = typer.Typer(help="Make labelled data.", no_args_is_help=True)
 
 app.command()(demo.demo)
 app.command()(detection.detect)
+app.command()(places.locate)
 app.command()(files.info)
 app.command()(files.view)
+app.add_typer(maps, name="map")
 app.add_typer(train, name="train")
 app.add_typer(evaluate, name="evaluate")
 app.add_typer(simulate, name="simulate")
+maps.command()(places.build)
+maps.command()(places.add)
+maps.command()(places.info)
 train.command("detector")(detection.train_detector)
 evaluate.command("detector")(detection.evaluate_detector)
+evaluate.command("places")(places.evaluate)
 simulate.command("rooms")(detection.simulate_rooms)
 
 

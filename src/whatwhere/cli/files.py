@@ -8,17 +8,24 @@ from typing import Annotated, Any
 
 import typer
 
+import whatwhere as ww
 from whatwhere.errors import InputError
 
 Facts = dict[str, Any]
 
 
 def info(
-    file: Annotated[Path, typer.Argument(help="A cloud, a mesh, a box file or a model.")],
+    file: Annotated[Path, typer.Argument(help="A cloud, a mesh, a box file, a model or a map.")],
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
 ) -> None:
     """Say what a file holds."""
-    facts = _DESCRIBERS.get(file.suffix.lower(), _describe_cloud)(file)
+    from whatwhere.io.map_files import is_map
+
+    describe = _describe_map if is_map(file) else _DESCRIBERS.get(file.suffix.lower(), _describe_cloud)
+    print_facts(describe(file), as_json)
+
+
+def print_facts(facts: Facts, as_json: bool) -> None:
     if as_json:
         print(json.dumps(facts))
         return
@@ -92,7 +99,16 @@ def _describe_model(path: Path) -> Facts:
     return facts | settings
 
 
-_DESCRIBERS: dict[str, Callable[[Path], Facts]] = {".json": _describe_boxes, ".safetensors": _describe_model}
+def _describe_map(path: Path) -> Facts:
+    with ww.PlaceMap.open(path) as places:
+        return places.info()
+
+
+_DESCRIBERS: dict[str, Callable[[Path], Facts]] = {
+    ".json": _describe_boxes,
+    ".safetensors": _describe_model,
+    ".map": _describe_map,
+}
 """By suffix. Any other file is taken for a cloud."""
 
 

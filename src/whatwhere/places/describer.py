@@ -7,31 +7,17 @@ so a describer has only to put the right place among the first few.
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 from typing import Protocol, runtime_checkable
 
 import numpy as np
 
 from whatwhere.io.frames import Frame
+from whatwhere.places.sketch import Sketch
 
 Vectors = dict[str, np.ndarray]
 """Unit vectors by channel, compared by their dot product. A channel is named for the sensors that it needs:
 "image", "cloud", "depth", or several joined, as in "image+cloud". A joint channel takes the place of its
 parts as far as all of its sensors are reliable."""
-
-
-@dataclass(frozen=True, eq=False)
-class Sketch:
-    """What a map keeps of a frame, to verify matches and to describe it again without its recording."""
-
-    patches: np.ndarray | None = None
-    """(rows, columns, D) float32 unit features of the image."""
-    cloud: np.ndarray | None = None
-    """(N, 3) float32 metres in the sensor's frame, thinned."""
-    depth: np.ndarray | None = None
-    """(h, w, 3) float32 metres in the camera's frame, a coarse grid with zeros where invalid."""
-    reliability: dict[str, float] = field(default_factory=dict)
-    """From 0 to 1, for each sensor that saw anything usable."""
 
 
 class Describer(Protocol):
@@ -50,7 +36,7 @@ class Describer(Protocol):
 
 @runtime_checkable
 class FittedDescriber(Describer, Protocol):
-    """One that adapts to its map. It reads only sketches, so a map describes its places anew as it grows."""
+    """One that adapts to its map. It reads only sketches, so a growing map can describe its places anew."""
 
     def fitted(self, sketches: Sequence[Sketch]) -> FittedDescriber: ...
 

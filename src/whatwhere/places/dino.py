@@ -14,9 +14,10 @@ from safetensors.torch import load_file
 from torch.nn import functional
 
 from whatwhere.errors import InputError
+from whatwhere.places.patches import IMAGE_MODEL
 from whatwhere.weights.devices import choose_device
 
-REPOSITORY, REVISION = "facebook/dinov2-small", "ed25f3a31f01632728cabb09d1542f84ab7b0056"
+REPOSITORY, REVISION = IMAGE_MODEL.split("@")
 LOCAL_COPY = "WHATWHERE_DINOV2"
 PATCH, WIDTH, HEADS, BLOCKS = 14, 384, 6, 11
 _FILE = "model.safetensors"

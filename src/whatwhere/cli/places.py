@@ -1,0 +1,136 @@
+"""The commands that make maps of places, locate frames in them, and evaluate that."""
+
+import json
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+import whatwhere as ww
+from whatwhere.cli import options
+from whatwhere.cli.files import print_facts
+from whatwhere.errors import InputError
+
+if TYPE_CHECKING:
+    from whatwhere.places.answers import Fix
+
+Map = Annotated[Path, typer.Argument(metavar="MAP", help="A map file.")]
+Recording = Annotated[Path, typer.Argument(help="A folder of images, clouds or depth, perhaps with poses.")]
+Model = Annotated[
+    str | None, typer.Option(help=options.MODEL_HELP, show_default="the describer that needs no training")
+]
+Sequence = Annotated[
+    bool, typer.Option("--sequence", help="The frames are consecutive: use earlier ones too.")
+]
+
+
+def build(
+    recording: Recording,
+    output: Annotated[Path, typer.Option("--output", "-o", help="The map. An interrupted build resumes.")],
+    model: Model = None,
+    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace a map of that name.")] = False,
+    device: options.Device = None,
+) -> None:
+    """Make a map from a recording."""
+    with ww.PlaceMap.build(recording, output, model=model, overwrite=overwrite, device=device) as places:
+        typer.echo(f"{output}: {len(places)} places", err=True)
+
+
+def add(
+    path: Map,
+    recording: Recording,
+    trust_poses: Annotated[
+        bool, typer.Option("--trust-poses", help="Do not check the poses against revisited places.")
+    ] = False,
+    device: options.Device = None,
+) -> None:
+    """Add a recording to a map."""
+    with ww.PlaceMap.open(path, device=device) as places:
+        added = places.add_recording(recording, trust_poses=trust_poses)
+        news = f"added {added} places" if added else f"has every frame of {recording} already"
+        typer.echo(f"{path}: {news}; {len(places)} in all", err=True)
+
+
+def info(
+    path: Map, as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False
+) -> None:
+    """Say what a map holds."""
+    with ww.PlaceMap.open(path) as places:
+        print_facts(places.info(), as_json)
+
+
+def locate(
+    path: Map,
+    queries: Annotated[list[Path], typer.Argument(help="A recording, or image and cloud files.")],
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", help="FILE.jsonl, one answer a line.")
+    ] = None,
+    sequence: Sequence = False,
+    device: options.Device = None,
+) -> None:
+    """Say where each frame was taken, or that the map does not have its place."""
+    from whatwhere.places.answers import write_answers
+
+    if output and output.exists() and output.suffix.lower() not in (".jsonl", ".ndjson"):
+        raise InputError(f"{output}: exists and would be replaced by the answers; name a .jsonl file")
+    found: list[bool] = []
+    errors: set[str] = set()
+
+    def noted(fixes: Iterable["Fix"]) -> Iterator["Fix"]:
+        for fix in fixes:
+            if fix.error and fix.error not in errors:
+                typer.echo(f"whatwhere: {fix.error}", err=True)
+                errors.add(fix.error)
+            found.append(fix.found)
+            yield fix
+
+    with ww.PlaceMap.open(path, device=device) as places:
+        fixes = noted(places.locate_recording(queries, sequence=sequence))
+        if output:
+            write_answers(output, fixes)
+        else:
+            print_fixes(fixes)
+    if not errors or any(found):
+        typer.echo(f"Found {sum(found)} of {len(found)}", err=True)
+    raise typer.Exit(int(bool(errors)))
+
+
+def evaluate(
+    data: Annotated[Path, typer.Argument(help="A folder of recordings with poses in one frame.")],
+    model: Model = None,
+    near: Annotated[float, typer.Option(min=0, help="Metres within which a place is the right one.")] = 25,
+    far: Annotated[
+        float | None,
+        typer.Option(min=0, help="Metres beyond which it is wrong.", show_default="twice --near"),
+    ] = None,
+    sequence: Sequence = False,
+    plot: Annotated[Path | None, typer.Option("--plot", "-o", help="PICTURE.png for the curves.")] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
+    device: options.Device = None,
+) -> None:
+    """Map each recording, locate the others in it, and print recall, precision and pose errors."""
+    scores = ww.evaluate_places(data, model, near=near, far=far, sequence=sequence, plot=plot, device=device)
+    summary = scores.summary()
+    if as_json:
+        print(json.dumps(summary))
+    else:
+        rows = (
+            (name, f"{value:.4g}" if isinstance(value, float) else str(value))
+            for name, value in summary.items()
+            if value is not None
+        )
+        options.print_table(("measure", "value"), rows)
+
+
+def print_fixes(fixes: Iterable["Fix"]) -> None:
+    rows = (
+        (
+            fix.query or "",
+            fix.place or f"({fix.reason})",
+            f"{fix.confidence:.2f}",
+            *((f"{value:.2f}" for value in fix.pose.position) if fix.pose else "---"),
+        )
+        for fix in fixes
+    )
+    options.print_table(("query", "place", "confidence", "x", "y", "z"), rows)
