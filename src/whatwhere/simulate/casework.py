@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from whatwhere.simulate.clutter import small_thing, strew
 from whatwhere.simulate.pieces import ROUND, Piece, Workshop
-from whatwhere.simulate.surfaces import ALL_FACES, FRONT, TOP
+from whatwhere.simulate.surfaces import ALL_FACES, FRONT, TOP, Block
 
 
 def _table(shop: Workshop, width: float, depth: float, height: float, round_: bool) -> Piece:
@@ -45,8 +45,8 @@ def table(shop: Workshop, longest: float = 2.2) -> Piece:
 
 def coffee_table(shop: Workshop) -> Piece:
     piece = shop.model("coffee_table", 0.2)
-    piece = piece or _table(shop, shop.u(0.7, 1.35), shop.u(0.45, 1.0), shop.u(0.33, 0.52), shop.chance(0.2))
-    strew(shop, piece, piece.height, 4)
+    piece = piece or _table(shop, shop.u(0.7, 1.35), shop.u(0.45, 1.0), shop.u(0.33, 0.52), shop.chance(0.25))
+    strew(shop, piece, piece.height, 5)
     return piece
 
 
@@ -120,6 +120,25 @@ def tall_cabinet(shop: Workshop) -> Piece:
     if height - upper - base > 0.6:
         piece.block(width, depth * 0.7, 0.03, 0, -0.15 * depth, (height - upper + base) / 2)
     piece.height = height
+    return piece
+
+
+def wall_unit(shop: Workshop) -> Piece:
+    """Fitted bays from the floor to near the ceiling, closed or with shelves."""
+    bays, bay, depth, height = shop.randint(2, 5), shop.u(0.5, 0.9), shop.u(0.35, 0.65), shop.u(1.8, 2.45)
+    piece = Piece("cabinet", bays * bay, depth, height)
+    base, closed = shop.u(0.5, 0.95), shop.random()
+    piece.block(piece.width, depth, 0.12, z=height - 0.12)
+    for k in range(bays):
+        x, shut = (k - (bays - 1) / 2) * bay, shop.chance(closed)
+        piece.block(bay - 0.01, depth + shop.within(0.02), height if shut else base, x)
+        if not shut:
+            piece.block(bay, 0.02, height, x, 0.03 - depth / 2)
+            piece.blocks += [Block(0.04, depth, height, x + side * bay / 2) for side in (-1, 1)]
+            for row in range(rows := shop.randint(1, 4)):
+                z = base + (height - base) * row / rows
+                piece.block(bay, depth * 0.85, 0.03, x, 0, z)
+                piece.put(small_thing(shop), x + shop.within(bay / 4), 0, z + 0.03)
     return piece
 
 
@@ -198,6 +217,18 @@ def shelves(shop: Workshop) -> Piece:
     return piece
 
 
+def bar(shop: Workshop) -> Piece:
+    """A free-standing island or breakfast bar."""
+    width, depth, height = shop.u(1.2, 2.8), shop.u(0.4, 0.9), shop.u(0.88, 1.15)
+    group, top = Piece(None, width, depth, height), Piece("counter", width, depth, height)
+    top.block(width, depth, 0.06, z=height - 0.06)
+    strew(shop, top, height, 5)
+    group.put(top)
+    body = Piece(shop.choice(("cabinet", None)), width - 0.1, depth * shop.u(0.4, 0.95), height - 0.06)
+    group.put(case(shop, body, round(width / 0.5), 1, 0.08, covered=True))
+    return group
+
+
 def refrigerator(shop: Workshop) -> Piece:
     piece = shop.model("refrigerator", 0.2)
     if not piece:
@@ -231,7 +262,7 @@ def radiator(shop: Workshop) -> Piece:
     piece = shop.model("radiator", 0.2)
     if not piece:
         piece = Piece(
-            "other_furniture", shop.u(0.6, shop.choice((1.5, 1.5, 4.2))), shop.u(0.1, 0.35), shop.u(0.25, 0.8)
+            "other_furniture", shop.u(0.6, shop.choice((1.5, 1.5, 4.2))), shop.u(0.1, 0.4), shop.u(0.25, 0.95)
         )
         ribs = shop.choice((0, 0.015))
         piece.block(piece.width, piece.depth, piece.height, soft=0.03, dents=ribs, waves=60, folds=True)

@@ -80,14 +80,17 @@ def hanging_thing(shop: Workshop) -> Piece:
 def trash_can(shop: Workshop) -> Piece:
     if (model := shop.model("trash_can", 0.1)) and model.height < 1.2:
         return model
-    scale = shop.u(0.26, 0.45) if shop.chance(0.65) else shop.u(0.45, 0.9)
-    width = shop.u(0.22, 0.36) + 0.3 * (scale - 0.3)
+    scale = shop.u(0.22, 0.45) if shop.chance(0.6) else shop.u(0.45, 0.9)
+    width = shop.u(0.19, 0.36) + shop.u(0.15, 0.6) * (scale - 0.3)
     round_ = shop.chance(0.35)
     piece = Piece("trash_can", width, width if round_ else width * shop.u(0.6, 1), scale)
     corner = ROUND if round_ else shop.u(0.02, 0.07)
     body = Block(width, piece.depth, scale, corner=corner, taper=shop.u(0.72, 1), dents=shop.u(0, 0.012))
     if shop.chance(0.72):
         piece.vessel(body, shop.u(0.015, 0.035), scale * shop.u(0.25, 0.95))
+        if shop.chance(0.3):  # a liner, folded over the rim
+            liner = {"width": width + 0.04, "depth": piece.depth + 0.04, "height": 0.15, "z": scale - 0.14}
+            piece.blocks.append(body._replace(**liner, dents=0.025, waves=25, rim=0.04))
     else:
         piece.blocks.append(body._replace(soft=shop.u(0.01, 0.1)))
     return piece

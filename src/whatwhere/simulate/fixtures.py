@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+
 from whatwhere.simulate.casework import appliance, case, refrigerator, tall_cabinet, wall_cabinet
 from whatwhere.simulate.clutter import small_thing
 from whatwhere.simulate.openings import curtain, mirror
@@ -136,6 +138,11 @@ def stall(shop: Workshop) -> Piece:
     bowl = toilet(shop)
     group.put(bowl, 0, (bowl.depth - depth) / 2)
     group.pair(0.04, depth * shop.u(0.7, 1), 1.9 - lift, width / 2, 0, lift)
+    if shop.chance(0.6):
+        leaf, swing = Piece("door", shop.u(0.55, 0.8), 0.04, 1.9 - lift), shop.choice((0, shop.within(1.5)))
+        leaf.block(leaf.width, 0.04, leaf.height)
+        x, y = (leaf.width * math.cos(swing) - width) / 2, (depth + leaf.width * math.sin(swing)) / 2
+        group.put(leaf, x, y, lift, swing)
     return group
 
 

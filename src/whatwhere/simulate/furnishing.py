@@ -34,21 +34,23 @@ _BEDROOM = (
     Item(casework.wardrobe, 0.45), Item(casework.dresser, 0.6), Item(casework.cabinet, 0.5),
     Item(casework.shelves, 0.4), Item(seating.armchair, 0.25, 0.5), Item(seating.chair, 0.3, 0.3),
     Item(groups.television_set, 0.15), Item(casework.end_table, 0.3), Item(clutter.lamp, 0.2),
-    Item(openings.picture, 1.3), Item(openings.mirror, 0.2), Item(openings.long_curtain, 0.3),
+    Item(openings.picture, 1.3), Item(openings.mirror, 0.2), Item(openings.long_curtain, 0.45),
+    Item(casework.wall_unit, 0.12),
 )
 _LIVING_ROOM = (
-    Item(groups.sofa_set, 1.2, 0.7), Item(seating.sofa, 0.3, 0.6), Item(groups.television_set, 0.5),
+    Item(groups.sofa_set, 1.2, 0.65), Item(openings.long_curtain, 0.55), Item(casework.wall_unit, 0.3),
+    Item(seating.sofa, 0.3, 0.6), Item(groups.television_set, 0.5),
     Item(groups.dining_set, 0.4, 0), Item(seating.armchair, 1.2, 0.4), Item(casework.shelves, 0.7),
     Item(casework.cabinet, 0.8), Item(casework.end_table, 0.7, 0.7), Item(seating.ottoman, 0.3, 0.4),
     Item(casework.table, 0.25), Item(clutter.lamp, 0.5), Item(clutter.plant, 0.5, 0.8),
-    Item(openings.picture, 2.0), Item(clutter.television, 0.15), Item(openings.long_curtain, 0.4),
+    Item(openings.picture, 2.0), Item(clutter.television, 0.15),
 )
 _OFFICE = (
     Item(groups.workplace, 2.4, 0.75), Item(casework.cabinet, 1.6), Item(casework.shelves, 1.1),
     Item(groups.dining_set, 0.3, 0), Item(casework.table, 0.4), Item(seating.chair, 1.0, 0.3),
     Item(seating.sofa, 0.15), Item(casework.wall_cabinet, 0.3), Item(openings.whiteboard, 0.6),
     Item(openings.picture, 0.6), Item(casework.appliance, 0.2), Item(clutter.plant, 0.2),
-    Item(casework.refrigerator, 0.08),
+    Item(casework.refrigerator, 0.15), Item(casework.wall_unit, 0.15),
 )
 _MEETING_ROOM = (
     Item(groups.conference_set, 1.4, 0.1), Item(groups.chair_row, 0.6), Item(seating.chair, 1.2, 0.5),
@@ -63,7 +65,7 @@ _KITCHEN = (
     Item(fixtures.kitchen_run, 1.3), Item(_short_run, 1.0, 0.85), Item(casework.refrigerator, 0.3),
     Item(groups.dining_set, 0.5, 0.1), Item(casework.cabinet, 0.5), Item(casework.appliance, 0.4),
     Item(seating.stool, 0.5, 0.2), Item(groups.bins, 0.25), Item(casework.table, 0.2),
-    Item(openings.picture, 0.4), Item(casework.tall_cabinet, 0.45),
+    Item(openings.picture, 0.4), Item(casework.tall_cabinet, 0.45), Item(casework.bar, 0.3, 0),
 )
 _BATHROOM = (
     Item(fixtures.bathtub, 0.7), Item(fixtures.toilet, 1.0), Item(fixtures.vanity, 0.6),
@@ -86,9 +88,9 @@ _UTILITY_ROOM = (
     Item(casework.wall_cabinet, 0.4), Item(openings.picture, 0.5), Item(casework.tall_cabinet, 0.4),
 )
 _ANYWHERE = (
-    Item(clutter.trash_can, 0.9, 0.85), Item(casework.radiator, 0.25), Item(clutter.floor_thing, 2.0, 0.7),
-    Item(clutter.hanging_thing, 0.8), Item(structure.partition, 0.25), Item(seating.stool, 0.1, 0.5),
-    Item(structure.ledge, 0.6), Item(structure.scraps, 1.1), Item(structure.niche, 0.12),
+    Item(clutter.trash_can, 0.9, 0.85), Item(casework.radiator, 0.45), Item(clutter.floor_thing, 2.5, 0.75),
+    Item(clutter.hanging_thing, 1.3), Item(structure.partition, 0.3), Item(seating.stool, 0.1, 0.5),
+    Item(structure.ledge, 0.6), Item(structure.scraps, 1.6), Item(structure.niche, 0.12),
     Item(structure.column, 0.1), Item(casework.cabinet, 0.25), Item(openings.picture, 0.3),
 )
 _KINDS = {
@@ -114,7 +116,7 @@ def furnish(shop: Workshop, name: str | None = None) -> Plan:
     kind = _KINDS[name] if name else shop.choices(kinds, [kind.share for kind in kinds])[0]
     plan = Plan(shop, shop.u(*kind.sides), shop.u(*kind.sides))
     size = plan.root.width * plan.root.depth / (sum(kind.sides) / 2) ** 2
-    crowding = shop.u(0.8, 1.7) * size**0.6
+    crowding = shop.u(0.8, 2.0) * size**0.6
     # A stranger in some rooms keeps the kind of room from deciding an object's class.
     strangers = [item._replace(expected=0.25) for other in kinds[:7] for item in other.items]
     items = [*kind.items, *shop.sample(strangers, 4), *_ANYWHERE] if kind.items else []

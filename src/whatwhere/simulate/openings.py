@@ -35,8 +35,8 @@ def _leaf(shop: Workshop, piece: Piece, width: float, height: float, x: float, y
 
 def door(shop: Workshop) -> Piece:
     """A closed door, or a doorway with a glimpse of the space behind and perhaps an open leaf."""
-    leaves = 2 if shop.chance(0.12) else 1
-    width, height, wall = leaves * shop.u(0.68, 0.98), shop.u(1.98, 2.15), shop.u(0.1, 0.22)
+    leaves = 2 if shop.chance(0.15) else 1
+    width, height, wall = leaves * shop.u(0.62, 1.05), shop.u(1.95, 2.25), shop.u(0.1, 0.22)
     group = Piece(None, width + 0.15, 0.0, height + 0.1)
     frame = Piece("door", width, wall, height)
     group.put(frame)
@@ -66,13 +66,13 @@ def door(shop: Workshop) -> Piece:
 
 
 def window(shop: Workshop) -> Piece:
-    tall = shop.chance(0.15)
+    tall = shop.chance(0.22)
     width = shop.u(0.55, 1.7) if shop.chance(0.7) else shop.u(1.7, 3.8)
     sill = shop.u(0.05, 0.5) if tall else shop.u(0.7, 1.15)
     height = shop.u(1.95, 2.4) - sill if shop.chance(0.85) else shop.u(0.5, 0.9)
     if height < 0.9 and shop.chance(0.6):
         sill = shop.u(1.2, 1.6)
-    recess = shop.u(0.04, 0.34)
+    recess = shop.u(0.04, 0.34) if shop.chance(0.9) else shop.u(0.35, 0.7)
     piece = Piece("window", width, recess, height)
     _lining(piece, width, height, recess, shop.u(0.03, 0.08), shop.choice((0.003, 0.02)))
     ledge = shop.choice((0.003, shop.u(0.02, 0.1)))
@@ -88,7 +88,7 @@ def window(shop: Workshop) -> Piece:
         piece.block(
             width, 0.01, drop, *place, dents=shop.u(0.003, 0.02), waves=30, porous=shop.u(0, 0.3), faces=FRONT
         )
-    for _ in range(shop.choice((0, 0, 0, 3))):  # Glass gives stray returns.
+    for _ in range(shop.choice((0, 0, 3, 8))):  # Glass gives stray returns.
         place = shop.within(width / 2.5), -recess - shop.u(0, 0.15), shop.u(0, height * 0.7)
         piece.block(shop.u(0.1, 0.5), 0.03, shop.u(0.1, 0.5), *place, dents=0.06, waves=16, porous=0.3)
     group = Piece(None, width + 0.2, 0.0, height + 0.1, elevation=sill)
@@ -126,8 +126,12 @@ def curtain(shop: Workshop, width: float, height: float, label: str = "curtain")
 
 def long_curtain(shop: Workshop) -> Piece:
     bottom = shop.u(0.02, 0.15) if shop.chance(0.7) else shop.u(0.7, 1.1)
-    piece = curtain(shop, shop.u(1.1, 4.0), shop.u(2.05, 2.55) - bottom)
+    piece = curtain(shop, shop.u(1.1, 4.2), shop.u(2.05, 2.55) - bottom)
     piece.depth, piece.elevation = shop.u(0.12, 0.45), bottom
+    if piece.width < 2.2 and shop.chance(0.2):  # around a corner or a bay
+        wing, side = curtain(shop, shop.u(0.6, 1.4), piece.height), shop.side()
+        turned = {"x": side * piece.width / 2, "y": wing.width / 2, "yaw": side * math.pi / 2}
+        piece.blocks += [block._replace(**turned) for block in wing.blocks if block.folds]
     return piece
 
 
@@ -140,11 +144,20 @@ def _panel(shop: Workshop, label: str | None, width: float, height: float, thick
 
 def picture(shop: Workshop) -> Piece:
     width = shop.u(0.25, 0.7) if shop.chance(0.65) else shop.u(0.7, 1.25)
-    return _panel(shop, "picture", width, min(width * shop.u(0.65, 1.4), 1.1), shop.u(0.012, 0.06))
+    piece = _panel(shop, "picture", width, min(width * shop.u(0.65, 1.4), 1.1), shop.u(0.012, 0.07))
+    if shop.chance(0.4):  # A frame around glass, which a scanner sees badly.
+        panel = piece.blocks[0]
+        piece.blocks[0] = panel._replace(dents=shop.u(0, 0.02), waves=18, porous=shop.u(0, 0.5))
+        piece.pair(0.05, panel.depth + 0.02, piece.height, width / 2, panel.y + 0.01)
+        for z in (0, piece.height - 0.05):
+            piece.block(width, panel.depth + 0.02, 0.05, 0, panel.y + 0.01, z)
+    return piece
 
 
 def whiteboard(shop: Workshop) -> Piece:
     piece = _panel(shop, None, shop.u(1.3, 3.2), shop.u(0.9, 1.3), shop.u(0.01, 0.03))
+    if shop.chance(0.35):  # A glossy one gives few returns.
+        piece.blocks[0] = piece.blocks[0]._replace(porous=shop.u(0.6, 1))
     piece.block(piece.width, 0.08, 0.03, 0, 0.04)
     return piece
 

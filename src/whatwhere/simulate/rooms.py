@@ -54,6 +54,9 @@ def simulate_room(
         if len(seen) > 2000:
             break
     points, owners = _distort(shop, rng, surfaces.points[seen], surfaces.normals[seen]), surfaces.owners[seen]
+    if not thorough:
+        strays = _strays(shop, rng, points)
+        points, owners = np.vstack([points, strays]), np.append(owners, np.full(len(strays), -1))
     world = Spot(shop.within(3), shop.within(3), shop.within(0.1), shop.within(math.pi))
     points = turn(points, world.yaw) + np.array(world[:3], np.float32)
     boxes = _label(points, owners, [(label, world.yaw + spot.yaw) for label, spot in scene.objects])
@@ -120,9 +123,9 @@ def _field(rng: np.random.Generator, points: np.ndarray, wavelength: float, chan
 def _returns(shop: Workshop, rng: np.random.Generator, points: np.ndarray, owners: np.ndarray) -> np.ndarray:
     """Mask without the holes of dark and shiny surfaces, thinned as scanners and exports thin."""
     darkness = np.append(rng.exponential(0.35, owners.max(initial=0) + 1), 0)[owners]
-    kept = _field(rng, points, shop.u(0.35, 1.2), 1)[:, 0] + darkness < shop.u(1.5, 3.2)
-    if shop.chance(0.65):
-        density = shop.u(0.22, 0.9) * np.where(owners < 0, shop.u(0.65, 1), 1)
+    kept = _field(rng, points, shop.u(0.35, 1.2), 1)[:, 0] + darkness < shop.u(1.6, 3.8)
+    if shop.chance(0.5):
+        density = shop.u(0.22, 1) ** 0.7 * np.where(owners < 0, shop.u(0.65, 1), 1)
         kept &= rng.random(len(points), np.float32) < density
     if shop.chance(0.25):  # a scan that ends in the middle of the room
         kept &= turn(points, shop.within(math.pi))[:, 0] < shop.u(0.3, 2)
@@ -131,19 +134,34 @@ def _returns(shop: Workshop, rng: np.random.Generator, points: np.ndarray, owner
 
 def _distort(shop: Workshop, rng: np.random.Generator, points: np.ndarray, normals: np.ndarray) -> np.ndarray:
     """Add drift, ripple, noise and the doubled surfaces of a badly closed loop."""
-    rough = shop.random() ** 1.5
-    along = (0.001 + 0.007 * rough) * rng.standard_normal((len(points), 1), np.float32)
+    rough = shop.random() ** 3
+    along = (0.001 + 0.008 * rough) * rng.standard_normal((len(points), 1), np.float32)
     along += (0.001 + 0.006 * rough) * _field(rng, points, 0.25, 1)
-    points = points + normals * along
-    if shop.chance(0.25):
-        doubled = (_field(rng, points, 3.0, 1) > shop.u(0, 1)) & (rng.random((len(points), 1)) < 0.4)
-        points += doubled * rng.normal(0, shop.u(0.015, 0.05), 3).astype(np.float32)
-    if shop.chance(0.3):  # Patches that were seen from afar, or only briefly, are crumpled.
-        crumpled = np.clip(_field(rng, points, 2.5, 1) - 0.3, 0, 1)
-        points += crumpled * shop.u(0.008, 0.025) * _field(rng, points, 0.18, 3)
+    # Fusing many depth frames fattens thin things.
+    points = points + normals * (along + shop.choice((0, shop.u(0, 0.015))))
+    # Tracking errors are mostly sideways, so they leave floors and table tops flat.
+    sideways = np.array([1, 1, 0.25], np.float32)
+    for _ in range(shop.choice((0, 0, 0, 1, 2))):
+        doubled = (_field(rng, points, 3.0, 1) > shop.u(-0.3, 1)) & (rng.random((len(points), 1)) < 0.4)
+        points += doubled * sideways * rng.normal(0, shop.u(0.015, 0.06), 3).astype(np.float32)
+    if shop.chance(0.6):  # Patches that were seen from afar, or only briefly, are crumpled.
+        crumpled = np.clip(_field(rng, points, 2.5, 1) + 0.4 * points[:, 2:] - shop.u(0, 1.2), 0, 1)
+        points += crumpled * sideways * shop.u(0.008, 0.035) * _field(rng, points, shop.u(0.14, 0.4), 3)
     drift = shop.random() ** 2
     points[:, 2] += drift * (shop.within(0.035) * points[:, 0] + shop.within(0.035) * points[:, 1])
     return points + (0.004 + 0.04 * drift) * _field(rng, points, shop.u(3.5, 7), 3)
+
+
+def _strays(shop: Workshop, rng: np.random.Generator, points: np.ndarray) -> np.ndarray:
+    """Points in mid-air: a few from dust and mixed pixels, or the fog of a failed reconstruction."""
+    low, high = points.min(axis=0), points.max(axis=0)
+    if shop.chance(0.04):
+        low += (high - low) * rng.uniform(0, 0.7, 3) * (1, 1, 0.3) + (shop.side() * (high - low)[0], 0, 0)
+        high = low + rng.uniform(1, 4, 3) * (1, 1, 0.7)
+        count = np.prod(high - low) * shop.u(100, 1500)
+    else:
+        count = shop.chance(0.1) * shop.u(0, 0.01) * len(points)
+    return rng.uniform(low, high, (int(count), 3)).astype(np.float32)
 
 
 def _label(points: np.ndarray, owners: np.ndarray, objects: list[tuple[str, float]]) -> Boxes:

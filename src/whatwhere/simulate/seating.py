@@ -85,9 +85,9 @@ def armchair(shop: Workshop) -> Piece:
 def sofa(shop: Workshop) -> Piece:
     if model := shop.model("sofa", 0.35):
         return model
-    piece = _upholstered(shop, "sofa", shop.u(1.35, 3.0), shop.u(0.75, 1.05))
+    piece = _upholstered(shop, "sofa", shop.u(1.25, 3.0), shop.u(0.75, 1.05))
     if piece.width > 1.9 and shop.chance(0.35):
-        side, reach, width = shop.side(), shop.u(0.5, 1.7), shop.u(0.7, 0.95)
+        side, reach, width = shop.side(), shop.u(0.5, 1.9), shop.u(0.7, 0.95)
         y = (piece.depth + reach) / 2 - 0.05
         piece.block(width, reach, 0.42, side * (piece.width - width) / 2, y, 0.03, soft=0.06, dents=0.01)
         if shop.chance(0.75):
