@@ -1,3 +1,4 @@
+import logging
 import sys
 from types import SimpleNamespace
 
@@ -36,3 +37,10 @@ def narrow():
         "points=1500 centres=128,64,32,16 widths=8,8,16,16 embedding=8 seed_width=16 proposals=16 batch=2"
     )
     return [word for setting in settings.split() for word in ("--set", setting)]
+
+
+@pytest.fixture
+def notes(caplog, monkeypatch):
+    """What the library logs. The command, once run, keeps that from pytest."""
+    monkeypatch.setattr(logging.getLogger("whatwhere"), "propagate", True)
+    return caplog

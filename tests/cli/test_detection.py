@@ -111,3 +111,12 @@ def test_the_demo(command, tmp_path):
 def test_help_imports_nothing_heavy():
     check = "import sys, whatwhere.cli; print({'torch', 'numba', 'numpy', 'scipy'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", check], text=True).strip() == "set()"
+
+
+@pytest.mark.parametrize(("form", "name"), [("csv", "room0000.csv"), ("labelcloud", "room0000.json")])
+def test_other_formats_hold_the_same_boxes(command, labelled_rooms, tmp_path, form, name):
+    scan = labelled_rooms / "room0000.ply"
+    for _ in range(2):
+        assert command("detect", scan, "--format", form, "-o", tmp_path).status == 0
+    for box, same in zip(ww.detect(scan), read_boxes(tmp_path / name), strict=True):
+        assert (box.label, box.corners) == (same.label, pytest.approx(same.corners, abs=1e-6))

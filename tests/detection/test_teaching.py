@@ -1,6 +1,5 @@
 """Training on a user's own labels."""
 
-import logging
 from dataclasses import replace
 
 import numpy as np
@@ -64,7 +63,7 @@ def test_one_class_of_small_cubes_is_learnt(tmp_path):
 
 
 @pytest.mark.parametrize("keep", [True, False])
-def test_other_classes_are_kept_unless_dropped(tmp_path, room, keep, caplog):
+def test_other_classes_are_kept_unless_dropped(tmp_path, room, keep, notes):
     labels = ww.Boxes(
         (
             *(replace(box, label="settee") for box in room.boxes if box.label == "sofa"),
@@ -73,9 +72,8 @@ def test_other_classes_are_kept_unless_dropped(tmp_path, room, keep, caplog):
     )
     write_cloud(tmp_path / "room.ply", room.points)
     write_boxes(tmp_path / "room.json", labels)
-    logging.getLogger("whatwhere").propagate = True
     ww.train_detector(tmp_path, tmp_path / "run", start="rooms", settings={"steps": 3, "keep_classes": keep})
-    assert "labels hold no points: 1 settee" in caplog.text
+    assert "labels hold no points: 1 settee" in notes.text
     detector = ww.Detector.load(tmp_path / "run")
     assert detector.classes == (*ROOM_CLASSES * keep, "settee")
     assert not keep or len(detector(room.points)) >= 0.7 * len(ww.detect(room.points))

@@ -27,6 +27,9 @@ def detect(
     output: Annotated[
         Path | None, typer.Option("--output", "-o", help="A folder for one box file a scan.")
     ] = None,
+    form: Annotated[
+        Literal["json", "csv", "labelcloud"], typer.Option("--format", help="Of the files in that folder.")
+    ] = "json",
     model: options.Model = "rooms",
     min_score: Annotated[float | None, typer.Option(min=0, max=1, show_default="the model's own")] = None,
     aligned: Annotated[bool, typer.Option("--aligned", help="Boxes follow the scan's axes.")] = False,
@@ -39,9 +42,11 @@ def detect(
     """Find the objects in scans."""
     from whatwhere.detection.results import detect_files
 
+    if form != "json" and output is None:
+        raise InputError(f"--format {form} writes files. Add -o with a folder for them.")
     detector, failed = ww.Detector.load(model, device), False
     for scan, result in detect_files(
-        detector, scans, output, min_score=min_score, aligned=aligned, up=up, units=units
+        detector, scans, output, form, min_score=min_score, aligned=aligned, up=up, units=units
     ):
         if isinstance(result, InputError):
             typer.echo(f"whatwhere: {result}", err=True)

@@ -69,6 +69,9 @@ class Frame:
         return centres, boxes[:, 3:6] / self.scale, turns.as_quat(canonical=True)
 
 
+SCAN_FRAME = Frame(np.zeros(3), np.eye(3), 1.0)
+
+
 def settle(points: np.ndarray, settings: Settings) -> Frame:
     """The network's frame for level points in its units: centred, on the floor and, if it wants, square."""
     xyz = points[:, :3]
@@ -115,9 +118,11 @@ def level(
     if not settings.indoors:
         up, units = up or settings.up, units or "m"
     found = level_room(points[:, :3], up, units)
-    # Any origin among the points keeps float32 precise in a map projection's coordinates.
-    origin = np.median(points[:: len(points) // 1000 + 1, :3], axis=0).astype(np.float64)
-    return Frame(origin, found.level_from_scan, found.units * settings.scale)
+    scale = found.units * settings.scale
+    # An origin near the points keeps float32 precise in a map projection's coordinates.
+    # Rounded, it does not depend on their order.
+    middle = np.median(points[:: len(points) // 1000 + 1, :3], axis=0).astype(np.float64)
+    return Frame(np.round(middle * scale / 100) * 100 / scale, found.level_from_scan, scale)
 
 
 def network_columns(cloud: Cloud, settings: Settings) -> np.ndarray:

@@ -5,34 +5,45 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from whatwhere.detection.detector import Detector
 from whatwhere.errors import InputError
 from whatwhere.geometry import Boxes
 from whatwhere.io import holds_predictions, write_boxes
+from whatwhere.io.box_files import write_labelcloud
+from whatwhere.io.label_tools import register_classes
 from whatwhere.progress import tracked
 from whatwhere.weights.processes import share
 
+Format = Literal["json", "csv", "labelcloud"]
+
 
 def detect_files(
-    detector: Detector, scans: Sequence[Path], folder: Path | None = None, **options: Any
+    detector: Detector,
+    scans: Sequence[Path],
+    folder: Path | None = None,
+    form: Format = "json",
+    **options: Any,
 ) -> Iterator[tuple[Path, Boxes | InputError]]:
     """Each scan with its boxes or its error, so that a bad one costs the others nothing.
 
     With a `folder`, each result is written there first. Under torchrun, each process takes its share.
     """
     scans = list({scan.resolve(): scan for scan in scans}.values())
+    if folder and form == "labelcloud":
+        register_classes(folder, detector.classes)
     for scan, name in tracked(share(list(zip(scans, result_names(scans), strict=True))), "Detecting"):
         try:
-            target = folder / f"{name}.json" if folder else None
+            target = folder / f"{name}.{'csv' if form == 'csv' else 'json'}" if folder else None
             if target and target.exists() and not holds_predictions(target):
                 raise InputError(
                     f"{target}: holds labels or other data, so it stays. Choose another folder for -o."
                 )
             boxes = detector(scan, **options)
-            if target:
-                target.parent.mkdir(parents=True, exist_ok=True)
+            if target and form == "labelcloud":
+                write_labelcloud(target, boxes, scan)
+            elif target:
                 write_boxes(target, boxes)
         except InputError as error:
             yield scan, error

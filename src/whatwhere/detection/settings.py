@@ -54,7 +54,7 @@ class Settings:
     heading_bins: int = 1
     iou_loss: bool = False
     """Whether VoteNet's head also learns from the axis-aligned IoU."""
-    min_score: float = 0.3
+    min_score: float = 0.4
     """The default threshold for reporting a box."""
 
     @property
@@ -119,11 +119,11 @@ _ROOMS = Recipe(
         centres=(5000, 1800, 480, 130),
         radii=(0.2, 0.3, 0.55, 1.1),
         neighbours=(64, 12, 12, 12),
-        widths=(64, 96, 128, 160),
+        widths=(64, 128, 160, 192),
         blocks=2,
         expansion=2.0,
         interaction="none",
-        seed_width=112,
+        seed_width=128,
         head="bin-free",
     ),
     Augmentation(rotate=2.0, spin=0.1, stretch=0.08, tilt=0.8),

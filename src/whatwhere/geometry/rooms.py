@@ -9,11 +9,12 @@ from numba import njit
 from numpy.typing import ArrayLike
 
 from whatwhere.geometry.cells import cell_of
-from whatwhere.geometry.checks import as_points, frozen, middle, single_precision
+from whatwhere.geometry.checks import as_points, frozen, single_precision
 from whatwhere.geometry.voxels import voxel_means
 
 _COLUMN_WIDTH = 0.08
 _MOST_COLUMNS = 1200
+_MOST_POINTS = 300_000
 _BINS = 512
 _SLAB = 0.06
 
@@ -24,14 +25,14 @@ def dominant_heading(points: ArrayLike) -> float:
     The (N, 3) points should be about evenly spaced, as after `voxel_downsample(points, 0.05)`.
     """
     cloud = as_points(points, at_least=1)
-    (plan,) = single_precision(cloud[:: len(cloud) // 40_000 + 1])
+    (plan,) = single_precision(cloud[:: len(cloud) // _MOST_POINTS + 1])
     columns, counts = voxel_means(frozen(plan * np.array([1, 1, 0], np.float32)), _COLUMN_WIDTH)
     # Only tall columns count: the floor's points would vote for the lattice that they were thinned on.
     cut = max(len(counts) - _MOST_COLUMNS, len(counts) // 2)
     tall = counts > np.partition(counts, cut)[cut]
     if not tall.any():
         return 0.0
-    columns, weights = columns[tall] - middle(columns), counts[tall].astype(np.float64)
+    columns, weights = columns[tall] - np.median(columns[tall], axis=0), counts[tall].astype(np.float64)
 
     def sharpness(angles: np.ndarray, bin_width: float) -> np.ndarray:
         result = np.zeros(len(angles))
@@ -49,7 +50,7 @@ def dominant_heading(points: ArrayLike) -> float:
 def floor_height(points: ArrayLike) -> float:
     """The z of the floor, or of the foot of the walls and furniture where no floor was scanned."""
     cloud = as_points(points, at_least=1)
-    heights = np.sort(cloud[:: len(cloud) // 20_000 + 1, 2]).astype(np.float64)
+    heights = np.sort(cloud[:: len(cloud) // _MOST_POINTS + 1, 2]).astype(np.float64)
     in_slab = np.searchsorted(heights, heights + _SLAB, side="right") - np.arange(len(heights))
     # Walls put a few percent of the points in every slab, and strays far fewer.
     foot = int(np.argmax(in_slab >= min(max(0.003 * len(heights), 3), in_slab.max())))

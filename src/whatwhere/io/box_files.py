@@ -5,10 +5,13 @@ from __future__ import annotations
 import json
 import math
 import re
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from whatwhere.errors import InputError
+from whatwhere.io.box_tables import read_box_table, write_box_table
 from whatwhere.io.files import StrPath, atomic_write, reading
+from whatwhere.io.label_tools import from_tool, register_classes, to_labelcloud
 
 if TYPE_CHECKING:  # `geometry` loads Numba, which reading a cloud should not wait for.
     from whatwhere.geometry.boxes import Box, Boxes
@@ -19,12 +22,17 @@ _UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
 
 
 def read_boxes(path: StrPath) -> Boxes:
-    """Labels or predictions. Keys that the format does not define are ignored."""
+    """Labels or predictions: a box file, a CSV table, or a file of labelCloud or SUSTechPOINTS."""
     from whatwhere.geometry.boxes import Boxes
 
-    with reading(path, "JSON") as file:
-        # Integers become floats, so that one too large for a float is infinite and is refused as such.
-        document = json.loads(file.read_text(encoding="utf-8-sig"), parse_int=float)
+    with reading(path, "CSV" if _is_table(path) else "JSON") as file:
+        if _is_table(path):
+            document = read_box_table(file)
+        else:
+            # Integers become floats, so that one too large for a float is infinite and is refused as such.
+            document = from_tool(
+                json.loads(file.read_text(encoding="utf-8-sig"), parse_int=float), file.parent
+            )
         if not isinstance(document, dict) or not isinstance(document.get("boxes"), list):
             raise InputError('this is not a box file; it must have the form {"boxes": [...]}')
         aligned = document.get("aligned", False)
@@ -45,7 +53,7 @@ def read_labels(path: StrPath) -> Boxes:
     if _is_result(boxes):
         raise InputError(
             f"{path}: these are predictions, not labels; to accept them as labels, check them and "
-            'delete the keys "score", "units", "up" and "floor"'
+            'delete the keys "score", "units", "up" and "floor", or save them in labelCloud'
         )
     return boxes
 
@@ -61,12 +69,33 @@ def holds_predictions(path: StrPath) -> bool:
 
 
 def write_boxes(path: StrPath, boxes: Boxes) -> None:
-    """Write one box a line, so that the file is easy to correct in an editor."""
-    header = {"aligned": bool(boxes.aligned)} | {key: getattr(boxes, key) for key in _RESULT_KEYS}
-    keys = ("label", "score", "center", "size", "rotation")
-    rows = ",".join(f"\n  {_to_json({key: getattr(box, key) for key in keys})}" for box in boxes)
+    """Write a box file or, if the suffix is .csv, a table."""
     with atomic_write(path) as temporary:
-        temporary.write_text(f'{_to_json(header)[:-1]}, "boxes": [{rows}\n]}}\n', encoding="utf-8")
+        (write_box_table if _is_table(path) else _write_json)(temporary, _document(boxes))
+
+
+def write_labelcloud(path: StrPath, boxes: Boxes, scan: StrPath) -> None:
+    """Write the boxes of `scan` for labelCloud, and add their classes to its list in the same folder."""
+    register_classes(Path(path).parent, sorted({box.label for box in boxes}))
+    with atomic_write(path) as temporary:
+        _write_json(temporary, to_labelcloud(_document(boxes), Path(scan)))
+
+
+def _is_table(path: StrPath) -> bool:
+    return Path(path).suffix.lower() == ".csv"
+
+
+def _document(boxes: Boxes) -> dict[str, Any]:
+    keys = ("label", "score", "center", "size", "rotation")
+    header = {"aligned": bool(boxes.aligned)} | {key: getattr(boxes, key) for key in _RESULT_KEYS}
+    return header | {"boxes": [{key: getattr(box, key) for key in keys} for box in boxes]}
+
+
+def _write_json(path: Path, document: dict[str, Any]) -> None:
+    """One box a line, so that the file is easy to correct in an editor. The boxes are the last entry."""
+    *header, (key, boxes) = document.items()
+    rows = ",".join(f"\n  {_to_json(box)}" for box in boxes)
+    path.write_text(f'{_to_json(dict(header))[:-1]}, "{key}": [{rows}\n]}}\n', encoding="utf-8")
 
 
 def _to_json(entries: dict[str, Any]) -> str:

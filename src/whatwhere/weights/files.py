@@ -32,12 +32,14 @@ class ModelFile:
     def load_into(self, module: torch.nn.Module) -> None:
         from safetensors.torch import load_file
 
-        try:
-            module.load_state_dict(load_file(self.path))
-        except RuntimeError as error:
-            raise InputError(
-                f"{self.path}: its weights do not fit its settings. Copy or train it again."
-            ) from error
+        load_weights(module, load_file(self.path), self.path)
+
+
+def load_weights(module: torch.nn.Module, weights: Mapping[str, torch.Tensor], source: Path) -> None:
+    try:
+        module.load_state_dict(weights)
+    except RuntimeError as error:
+        raise InputError(f"{source}: its weights do not fit its settings. Copy or train it again.") from error
 
 
 def save_model(
@@ -54,7 +56,7 @@ def save_model(
 
 def open_model(model: str | Path, kind: str | None = None) -> ModelFile:
     """Read the description of a shipped name, a run folder, a weights file or `hf://owner/name`."""
-    path = _locate(model)
+    path = locate_model(model)
     try:
         with safe_open(path, "numpy") as file:
             description = json.loads((file.metadata() or {})[_KEY])
@@ -70,7 +72,8 @@ def open_model(model: str | Path, kind: str | None = None) -> ModelFile:
     return ModelFile(path, found, description)
 
 
-def _locate(model: str | Path) -> Path:
+def locate_model(model: str | Path) -> Path:
+    """The file of a model, downloaded if need be."""
     shipped = {path.stem: path for path in _SHIPPED.glob("*.safetensors")}
     if isinstance(model, str) and model.startswith("hf://"):
         return _download(model)

@@ -15,7 +15,7 @@ from scipy.sparse import csr_array
 from scipy.sparse.csgraph import connected_components
 
 from whatwhere.detection.datasets.scans import LabelledScan
-from whatwhere.detection.frames import Frame
+from whatwhere.detection.frames import SCAN_FRAME, about_z
 from whatwhere.errors import InputError
 from whatwhere.geometry import Boxes, level_room, points_in_boxes
 from whatwhere.progress import tracked
@@ -52,24 +52,22 @@ def survey(scans: Sequence[LabelledScan]) -> list[Surveyed]:
     return found
 
 
+def coverage(points: np.ndarray, boxes: np.ndarray) -> np.ndarray:
+    """Per (7,) box: how many of its 4×4×4 cells hold points. A box on its object has points all over."""
+    filled = np.zeros(len(boxes))
+    for k, (box, inside) in enumerate(zip(boxes, points_in_boxes(points, boxes), strict=True)):
+        local = (points[inside] - box[:3]) @ about_z(box[6])
+        filled[k] = len(np.unique(np.floor(local / np.maximum(box[3:6], 1e-9) * 3.999 + 2) @ (1, 4, 16)))
+    return filled
+
+
 def label_faults(points: np.ndarray, labels: Boxes) -> list[str]:
     if not labels:
         return []
     some = points[:: len(points) // _MOST_POINTS + 1]
-    boxes = Frame(np.zeros(3), np.eye(3), 1.0).upright(labels)
+    boxes = SCAN_FRAME.upright(labels)
 
-    def fit(boxes: np.ndarray) -> np.ndarray:
-        """Per box: how many of its 4×4×4 cells hold points. A box on its object has points all over."""
-        filled = np.zeros(len(boxes))
-        for k, (box, inside) in enumerate(zip(boxes, points_in_boxes(some, boxes), strict=True)):
-            x, y, z = (some[inside] - box[:3]).T
-            local = np.column_stack(
-                [x * np.cos(box[6]) + y * np.sin(box[6]), y * np.cos(box[6]) - x * np.sin(box[6]), z]
-            )
-            filled[k] = len(np.unique(np.floor(local / np.maximum(box[3:6], 1e-9) * 3.999 + 2) @ (1, 4, 16)))
-        return filled
-
-    own = fit(boxes)
+    own = coverage(some, boxes)
     empty = Counter(
         box.label for box, cells in zip(labels, own, strict=True) if not (cells or box.contains(points).any())
     )
@@ -83,7 +81,8 @@ def label_faults(points: np.ndarray, labels: Boxes) -> list[str]:
         "their headings negated": boxes * (1, 1, 1, 1, 1, 1, -1),
     }
     change, cells = max(
-        ((name, fit(mirrored).sum()) for name, mirrored in mirrors.items()), key=lambda pair: pair[1]
+        ((name, coverage(some, mirrored).sum()) for name, mirrored in mirrors.items()),
+        key=lambda pair: pair[1],
     )
     if cells > 1.15 * own.sum() + 4:
         faults.append(f"the labels look mirrored: they fit the points better with {change}.")

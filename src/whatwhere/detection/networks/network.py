@@ -10,12 +10,14 @@ from torch import Tensor, nn
 
 from whatwhere.detection.networks.backbone import Backbone
 from whatwhere.detection.networks.binfree import BinFreeHead
+from whatwhere.detection.networks.foreign import import_votenet
 from whatwhere.detection.networks.targets import Proposals, Targets
 from whatwhere.detection.networks.votenet import VoteNetHead
 from whatwhere.detection.pyramid import SEED_LEVEL, Pyramid
 from whatwhere.detection.settings import Settings
 from whatwhere.errors import InputError
 from whatwhere.weights import flatten, open_model, override, save_model
+from whatwhere.weights.files import load_weights, locate_model
 
 
 class DetectionNetwork(nn.Module):
@@ -59,7 +61,12 @@ class DetectionNetwork(nn.Module):
     @classmethod
     def load(cls, model: str | Path) -> DetectionNetwork:
         """From a shipped name, a run folder, a weights file or `hf://owner/name`."""
-        file = open_model(model, "detector")
+        path = locate_model(model)
+        if imported := import_votenet(path):
+            network = cls(imported.settings, imported.classes)
+            load_weights(network, imported.weights, path)
+            return network.eval()
+        file = open_model(path, "detector")
         try:
             network = cls(override(Settings(), file.description["settings"]), file.description["classes"])
         except (KeyError, TypeError, AttributeError, InputError) as error:
