@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -83,9 +84,8 @@ def transform(a_from_b: np.ndarray, points: np.ndarray) -> np.ndarray:
 
 def difference(first: np.ndarray, second: np.ndarray) -> tuple[float, float]:
     """The distance between two poses, and the angle in degrees."""
-    cosine = (np.sum(first[:3, :3] * second[:3, :3]) - 1) / 2
-    distance = np.linalg.norm(first[:3, 3] - second[:3, 3])
-    return float(distance), float(np.degrees(np.arccos(np.clip(cosine, -1, 1))))
+    cosine = (np.vdot(first[:3, :3], second[:3, :3]) - 1) / 2
+    return math.dist(first[:3, 3], second[:3, 3]), math.degrees(math.acos(min(max(cosine, -1), 1)))
 
 
 def fit_rigid(targets: np.ndarray, sources: np.ndarray) -> np.ndarray:

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 
 from whatwhere.geometry.poses import as_pose
 from whatwhere.io.frames import Frame
@@ -11,98 +13,134 @@ from whatwhere.places.contents import Contents
 from whatwhere.places.search import search
 from whatwhere.places.sequence import Track
 from whatwhere.places.sketch import Sketch
-from whatwhere.places.verification import Match, check, group, offset, refine
+from whatwhere.places.spots import agree, coincide, group, nearest, offset
+from whatwhere.places.verification import Match, check, refine
 
 SHORTLIST = 25
 _SPOTS = 3
 _RIVAL = 0.8
 """Another spot with this share of the best one's evidence makes the answer ambiguous."""
 _CHANCE = 0.7
-"""Evidence below this arises by chance, and says less about a place than its descriptor does."""
+"""Geometry that agrees less than this does so by chance."""
 _DESCRIPTOR_WEIGHT, _TRACK_WEIGHT = 0.2, 0.4
+
+
+@dataclass(frozen=True)
+class Spot:
+    match: Match
+    """The refined one that stands for all that agree."""
+    evidence: float
+    support: float
+    """From earlier queries of a sequence."""
 
 
 def locate(contents: Contents, frame: Frame, query: Sketch, rows: int, track: Track | None) -> Fix:
     """Look for a frame among the first `rows` places."""
+    track = track or Track()
     vectors = contents.describer.describe(frame, query)
     ranking = search(contents.indices, vectors, query.reliability, rows, SHORTLIST)
-    expected = (
-        [row for row in track.expected() if 0 <= row < rows and ranking.scores[row] > -9] if track else []
-    )
+    expected = [row for row in track.expected() if 0 <= row < rows and math.isfinite(ranking.scores[row])]
     shortlist = dict.fromkeys([*ranking.rows[:5], *expected, *ranking.rows])
     if not shortlist:
-        if track:
-            track.update({})
+        track.update({})
         return Fix(False, reason="unknown" if query.reliability else "blank")
-    matches = check(query, {row: contents.sketch(row) for row in shortlist})
-    support = {row: track.support(row) if track else 0.0 for row in shortlist}
+
+    places = {row: contents.sketch(row) for row in shortlist}
+    matches = check(query, places)
     lead = max(float(ranking.scores[row]) for row in shortlist)
+    likeness = {row: _DESCRIPTOR_WEIGHT * (float(ranking.scores[row]) - lead) for row in shortlist}
+    support = {row: track.support(row) for row in shortlist}
+    prior = {row: likeness[row] + _TRACK_WEIGHT * support[row] for row in shortlist}
+    # Registration is far surer than a descriptor, which then only breaks ties.
+    sway = 0.25 if query.reach else 1
+    matches.sort(key=lambda match: match.evidence + sway * prior[match.row], reverse=True)
+    best, margin = _decide(query, _spots(query, matches, support, contents, rows), contents)
 
-    def likelihood(match: Match) -> float:
-        floor = _CHANCE if query.scan else 0
-        return max(match.evidence, floor) + _DESCRIPTOR_WEIGHT * (float(ranking.scores[match.row]) - lead)
-
-    def merit(match: Match) -> tuple[float, float]:
-        return likelihood(match) + _TRACK_WEIGHT * support[match.row], match.evidence
-
-    matches.sort(key=merit, reverse=True)
-    best, margin = _decide(query, matches, contents, support.__getitem__)
-    if track:
-        track.update({match.row: likelihood(match) for match in reversed(matches)})
-
-    merits = {match.row: merit(match)[0] for match in reversed(matches)}
-    if best.strength >= 1:
+    evidence = _evidence(query, places, matches, refuted=best.strength < _CHANCE)
+    track.update({row: value + sway * likeness[row] for row, value in evidence.items()})
+    merits = {row: value + sway * prior[row] for row, value in evidence.items()}
+    if best.strength >= _CHANCE:
         merits[best.row] = max(merits.values()) + 1e-3
+    return _answer(contents, best, margin, merits)
+
+
+def _spots(
+    query: Sketch, matches: list[Match], support: Mapping[int, float], contents: Contents, rows: int
+) -> list[Spot]:
+    most = max(match.evidence for match in matches)
+    contenders = [match for match in matches if match.evidence >= min(0.5 * most, most)]
+    spots: list[Spot] = []
+    for members in group(query, contenders, contents, _SPOTS):
+        evidence = max(match.evidence for match in members)
+        if not any(spot.match.strength >= 1 and evidence < _RIVAL * spot.evidence for spot in spots):
+            followed = max(support[match.row] for match in members)
+            spots.append(Spot(_represent(query, members, contents, rows), evidence, followed))
+    return spots
+
+
+def _represent(query: Sketch, members: list[Match], contents: Contents, rows: int) -> Match:
+    """The verified match whose place was recorded nearest to the query, or else the strongest."""
+    first = members[0]
+    if first.place_from_sensor is None:
+        return first
+    good = [match for match in members if match.evidence >= 0.7 * first.evidence] or members
+    lead = first if query.scan else max(good, key=lambda match: match.strength)
+    near = nearest(query, lead, contents, rows)
+    if contents.places[lead.row].world_from_sensor is None:
+        near = min(good, key=lambda match: offset(query, match.place_from_sensor))
+    near = refine(query, contents.sketch(near.row), near)
+    if near.strength >= 1 or near.row == lead.row or max(lead.strength, lead.correlation) < _CHANCE:
+        return near
+    # The nearest place may have seen too little. It can still be named if it leads to the same pose.
+    lead = refine(query, contents.sketch(lead.row), lead)
+    if near.fit and lead.strength > near.strength and coincide(query, lead, near, contents):
+        return replace(near, strength=lead.strength)
+    return max(near, lead, key=lambda match: match.strength)
+
+
+def _decide(query: Sketch, spots: list[Spot], contents: Contents) -> tuple[Match, float]:
+    """The best match, and its margin over any other spot: below 1, that one could be right instead."""
+    best = next((spot for spot in spots if spot.match.strength >= 1), spots[0])
+    rivals = [
+        spot.evidence
+        for spot in spots
+        if spot is not best
+        and spot.match.strength >= _RIVAL * best.match.strength
+        and spot.support >= 0.02 * best.support - 1e-3
+        and not agree(query, best.match, spot.match, contents)
+    ]
+    return best.match, _RIVAL * best.evidence / max([*rivals, 0.4 * best.evidence, 1e-6])
+
+
+def _evidence(
+    query: Sketch, places: Mapping[int, Sketch], matches: list[Match], refuted: bool
+) -> dict[int, float]:
+    """By row. When no scan registers, the general look of a place is the better guide."""
+    evidence = dict.fromkeys(places, 0.0)
+    scans = {row: place.scan for row, place in places.items() if place.scan}
+    by_look = bool(refuted and query.scan and scans)
+    for match in matches:
+        evidence[match.row] = max(evidence[match.row], match.image if by_look else match.evidence)
+    if by_look and query.scan:
+        for row, resemblance in zip(scans, query.scan.resemblances(list(scans.values())), strict=True):
+            evidence[row] += float(resemblance) * query.reliability["cloud"]
+    return evidence
+
+
+def _answer(contents: Contents, best: Match, margin: float, merits: Mapping[int, float]) -> Fix:
     ranked = sorted(merits, key=merits.__getitem__, reverse=True)
     candidates = tuple(
         Candidate(contents.places[row].name, _squash(2 ** (merits[row] - 1))) for row in ranked
     )
-    confidence = _squash(min(best.strength, margin) ** 3)
-    if min(best.strength, margin) < 1:
-        return Fix(False, confidence, candidates, reason="unknown" if best.strength < 1 else "ambiguous")
+    sureness = max(min(best.strength, margin), 0)
+    if sureness < 1:
+        reason = "unknown" if best.strength < 1 else "ambiguous"
+        return Fix(False, _squash(sureness**3), candidates, reason=reason)
     place = contents.places[best.row]
-    pose, world_from_place = place.pose, place.pose.matrix if place.pose else None
-    if world_from_place is not None and best.place_from_sensor is not None:
-        pose = as_pose(world_from_place @ best.place_from_sensor)
-    return Fix(True, confidence, candidates, place.name, pose, best.place_from_sensor, best.fit)
-
-
-def _decide(
-    query: Sketch, matches: list[Match], contents: Contents, support: Callable[[int], float]
-) -> tuple[Match, float]:
-    """The best match, and its margin over any other spot: below 1, that other spot could be the right one."""
-    most = max(match.evidence for match in matches)
-    contenders = [match for match in matches if match.evidence >= 0.5 * most]
-    spots: list[tuple[Match, float, float]] = []
-    for members in group(query, contenders, contents, _SPOTS):
-        evidence = max(match.evidence for match in members)
-        if any(match.strength >= 1 and evidence < _RIVAL * other for match, other, _ in spots):
-            continue
-        spots.append((_represent(query, members, contents), evidence, max(support(m.row) for m in members)))
-    best, evidence, followed = next((spot for spot in spots if spot[0].strength >= 1), spots[0])
-    rivals = [
-        other
-        for match, other, also_followed in spots
-        if match is not best
-        and match.strength >= _RIVAL * min(best.strength, 1.25)
-        and also_followed >= 0.02 * followed - 1e-3
-        and len(group(query, [best, match], contents, 2)) == 2
-    ]
-    return best, _RIVAL * evidence / max([*rivals, 0.4 * evidence, 1e-6])
-
-
-def _represent(query: Sketch, members: list[Match], contents: Contents) -> Match:
-    """Of one spot's good matches, the verified one that was recorded nearest to the query."""
-    first = members[0]
-    good = [match for match in members if match.evidence >= 0.7 * first.evidence]
-    tried = []
-    for match in dict.fromkeys([min(good, key=lambda match: offset(query, match)), first]):
-        tried.append(refine(query, contents.sketch(match.row), match))
-        if tried[-1].strength >= 1:
-            return tried[-1]
-    # Among equals by images alone, the first is the likeliest and a weaker one must not stand in for it.
-    others = [match for match in good if match.fit is not None or first.place_from_sensor is not None]
-    return max([*tried, *others], key=lambda match: match.strength)
+    pose = place.pose
+    if place.world_from_sensor is not None and best.place_from_sensor is not None:
+        pose = as_pose(place.world_from_sensor @ best.place_from_sensor)
+    return Fix(True, _squash(sureness**3), candidates, place.name, pose, best.place_from_sensor, best.fit)
 
 
 def _squash(odds: float) -> float:

@@ -35,7 +35,7 @@ class Revisit:
 
 
 def find_origin(
-    contents: Contents, recording: Recording, locate: Callable[[Shot], tuple[Fix, float | None]]
+    contents: Contents, recording: Recording, locate: Callable[[Shot], tuple[Fix, float]]
 ) -> np.ndarray | None:
     """(4, 4) `map_from_recording`, or None if the poses can stay. `locate` also gives a frame's reach."""
     posed = [(shot, shot.pose) for shot in recording if shot.pose]
@@ -77,9 +77,9 @@ def find_origin(
     return motion
 
 
-def _revisit(fix: Fix, located: Pose, given: Pose, reach: float | None, radius: float) -> Revisit:
+def _revisit(fix: Fix, located: Pose, given: Pose, reach: float, radius: float) -> Revisit:
     in_map, in_recording = located.matrix, given.matrix
-    if fix.place_from_sensor is None or reach is None or in_map is None:
+    if fix.place_from_sensor is None or in_map is None:
         aside = 0 if fix.place_from_sensor is None else np.linalg.norm(fix.place_from_sensor[:3, 3])
         return Revisit(np.array([located.position]), np.array([given.position]), 1.5 * radius + float(aside))
     if in_recording is None:

@@ -187,7 +187,7 @@ class PlaceMap:
         """
         if skip_recent < 0:
             raise InputError(f"skip_recent is {skip_recent}; give a number of places, 0 or more")
-        return self._locate(as_frame(image, cloud, depth, intrinsics), skip_recent, track)[0]
+        return self._locate(as_frame(image, cloud, depth, intrinsics), skip_recent, track)
 
     def locate_recording(self, recording: Source, *, sequence: bool = False) -> Iterator[Fix]:
         """One answer a frame, as they come. A frame that cannot be used gets one with its `error`."""
@@ -200,7 +200,7 @@ class PlaceMap:
             except InputError as error:
                 yield Fix(False, reason="error", query=shot.name, error=str(error))
             else:
-                yield replace(self._locate(frame, 0, track)[0], query=shot.name)
+                yield replace(self._locate(frame, 0, track), query=shot.name)
 
     def update_poses(self, world_from_sensor: Mapping[str, Pose | ArrayLike]) -> None:
         """Replace stored poses by place name, as after optimising a pose graph: all of them, or none."""
@@ -271,18 +271,17 @@ class PlaceMap:
                 f"{' and '.join(mapped)}; query with a sensor that was mapped"
             )
 
-    def _locate(self, frame: Frame, skip_recent: int, track: Track | None) -> tuple[Fix, Sketch]:
+    def _locate(self, frame: Frame, skip_recent: int, track: Track | None) -> Fix:
         contents = self._contents
         self._require_sensor(frame)
         frame, sketch = self._prepare(frame, contents.sensors or SENSORS)
         contents.refresh(vectors=True)
-        return locate(contents, frame, sketch, max(len(contents.places) - skip_recent, 0), track), sketch
+        return locate(contents, frame, sketch, max(len(contents.places) - skip_recent, 0), track)
 
-    def _probe(self, shot: Shot) -> tuple[Fix, float | None]:
+    def _probe(self, shot: Shot) -> tuple[Fix, float]:
         frame, sketch = self._prepare(shot.read(), self._contents.sensors)
         self._contents.refresh(vectors=True)
-        shape = sketch.scan or sketch.relief
-        return locate(self._contents, frame, sketch, len(self), None), shape.reach if shape else None
+        return locate(self._contents, frame, sketch, len(self), None), sketch.reach
 
     def _resumes(self, recording: Recording, describer: Describer, preprocessor: Preprocessor | None) -> bool:
         with self._store.transaction():

@@ -48,9 +48,9 @@ def register(place: Surface, query: Surface, guess: np.ndarray, distances: Seque
             place.tree,
             guess,
             max_correspondence_distance=distance,
-            max_iterations=10,
-            rotation_epsilon=2e-3,
-            translation_epsilon=distance / 50,
+            max_iterations=8,
+            rotation_epsilon=3e-3,
+            translation_epsilon=distance / 30,
         )
         if np.isfinite(result.T_target_source).all():
             guess = np.array(result.T_target_source)

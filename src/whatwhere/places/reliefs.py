@@ -75,14 +75,21 @@ class Relief:
         # On a flat wall the surfaces slide, and only its texture holds the pose.
         if self.reliability() < 0.5 and (held := _agree(theirs, mine, guess).sum()) > agreeing:
             motion, agreeing = guess, held
-        fit = measure_fit(place.surface, self.sparse, motion, self.reach / 80, np.eye(3))
-        return motion, fit, agreeing / max(len(mine), 40)
+        return motion, self._fit(place, motion), agreeing / max(len(mine), 40)
+
+    def refine(self, place: Relief, guess: np.ndarray) -> tuple[np.ndarray, Fit]:
+        """`place_from_sensor` from a guess that is nearly right."""
+        motion = register(place.surface, self.sparse, guess, [self.reach / 30])
+        return motion, self._fit(place, motion)
 
     def conflict(self, place: Relief, place_from_sensor: np.ndarray) -> float:
         """Of what both cameras should see, the share that one of them sees through."""
         return max(
             place._seen_through(self, place_from_sensor), self._seen_through(place, invert(place_from_sensor))
         )
+
+    def _fit(self, place: Relief, motion: np.ndarray) -> Fit:
+        return measure_fit(place.surface, self.sparse, motion, self.reach / 80, np.eye(3))
 
     def _seen_through(self, other: Relief, self_from_other: np.ndarray) -> float:
         points = transform(self_from_other, other.points)

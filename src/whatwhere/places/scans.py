@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 
 import numpy as np
@@ -11,28 +11,37 @@ from scipy import ndimage
 from whatwhere.geometry import voxel_downsample
 from whatwhere.geometry.poses import invert, rigid
 from whatwhere.places.overhead import CELLS_PER_REACH, Overhead, reach
+from whatwhere.places.patches import unit
 from whatwhere.places.registration import Fit, Surface, find_up, hold, measure_fit, register
 
 FEWEST_POINTS = 60
 _VOXELS_PER_REACH = 48
-_MOST_POINTS = 12_000
-_SPARSE_POINTS = 1200
+_MOST_POINTS = 4000
+_SPARSE_POINTS = 1000
 _FARTHEST = 4
 _YAWS_TRIED = 24
-PROFILE_BINS = (16, 12, 3)
+_HEIGHTS, _SLOPES = 12, 3
+_DIRECTIONS = np.array([(np.cos(a), np.sin(a)) for a in np.radians(range(0, 180, 2))], np.float32)
 
 
 class Scan:
     """A thinned cloud, (N, 3) float32 metres in the sensor's frame. All its lengths follow from its reach."""
 
-    def __init__(self, points: np.ndarray, up: np.ndarray | None = None) -> None:
+    def __init__(
+        self, points: np.ndarray, up: np.ndarray | None = None, slopes: np.ndarray | None = None
+    ) -> None:
         self.points = points
         self.up = find_up(self.surface.normals) if up is None else up
+        self.slopes = (
+            (np.abs(self.surface.normals @ self.up) * 255).astype(np.uint8) if slopes is None else slopes
+        )
+        """(N,): from 0 on a wall to 255 on the ground."""
         x, y, z = self.up
         cross = np.array([[0, 0, -x], [0, 0, -y], [x, y, 0]])
         self.level_from_sensor = rigid(np.eye(3) + cross + cross @ cross / (1 + z))
         self.levelled = points @ self.level_from_sensor[:3, :3].T.astype(np.float32)
         self._overheads: dict[float, Overhead] = {}
+        self._sections: dict[float, np.ndarray] = {}
 
     @cached_property
     def surface(self) -> Surface:
@@ -41,10 +50,9 @@ class Scan:
     @cached_property
     def sparse(self) -> Surface:
         """Fewer points, which register as well and sooner."""
-        voxel = self.reach / _VOXELS_PER_REACH * np.sqrt(len(self.points) / _SPARSE_POINTS)
         if len(self.points) < 1.3 * _SPARSE_POINTS:
             return self.surface
-        return Surface(voxel_downsample(self.points, voxel))
+        return Surface(_thinned(self.points, self.reach / CELLS_PER_REACH, 1.3 * _SPARSE_POINTS))
 
     @cached_property
     def reach(self) -> float:
@@ -62,17 +70,18 @@ class Scan:
 
     def profile(self, cell: float) -> np.ndarray:
         """A unit vector: how much surface there is at each range, height and slope."""
-        x, y, z = self.levelled.T / cell
-        shares = np.stack([np.hypot(x, y) / 48, (z + 6) / 32, np.abs(self.surface.normals @ self.up) * 0.999])
-        bins = shares[:, ((shares >= 0) & (shares < 1)).all(axis=0)] * np.array(PROFILE_BINS)[:, None]
-        flat = np.ravel_multi_index(tuple(bins.astype(int)), PROFILE_BINS)
-        counts = np.bincount(flat, minlength=np.prod(PROFILE_BINS)).reshape(PROFILE_BINS)
-        return np.sqrt(ndimage.gaussian_filter(counts / max(len(flat), 1), (0.5, 0.5, 0))).ravel()
+        return self._histogram(np.hypot(*self.levelled.T[:2]) / cell / 48, 16, cell).ravel()
+
+    def resemblances(self, places: Sequence[Scan]) -> np.ndarray:
+        """Cosines between cross-sections. A street keeps its own for longer than two scans overlap."""
+        sections = np.array([scan._section(self._cell) for scan in (self, *places)])
+        sections -= (sections + sections[:, ::-1]).mean(axis=0) / 2
+        mine, theirs = sections[0], unit(sections[1:].reshape(len(places), -1))
+        return np.maximum(theirs @ unit(mine.ravel()), theirs @ unit(mine[::-1].ravel()))
 
     def guesses(self, places: Mapping[int, Scan]) -> Iterator[tuple[int, float, np.ndarray]]:
         """The likeliest motions: a place's key, the correlation from above, and `place_from_sensor`."""
-        # Cells come in steps, so that the places' images serve the next query too.
-        cell = float(2 ** (np.round(3 * np.log2(self.reach / CELLS_PER_REACH)) / 3))
+        cell = self._cell
         mine = self.overhead(cell)
         turns = [(*yaw, key) for key, place in places.items() for yaw in mine.yaws(place.overhead(cell), 2)]
         for _, degrees, key in sorted(turns, reverse=True)[:_YAWS_TRIED]:
@@ -85,6 +94,27 @@ class Scan:
         cell = self.reach / CELLS_PER_REACH
         motion = register(place.surface, self.sparse, guess, (4 * cell, 1.2 * cell))
         return motion, measure_fit(place.surface, self.sparse, motion, cell / 2, self._horizontal)
+
+    @cached_property
+    def _cell(self) -> float:
+        """It comes in steps, so that what is computed of a place serves the next query too."""
+        return float(2 ** (np.round(3 * np.log2(self.reach / CELLS_PER_REACH)) / 3))
+
+    def _section(self, cell: float) -> np.ndarray:
+        """The scan as seen along the emptiest lane through the sensor."""
+        if cell not in self._sections:
+            sample = self.levelled[:: len(self.points) // 1000 + 1, :2]
+            across = _DIRECTIONS[(np.abs(_DIRECTIONS @ sample.T) < 6 * cell).sum(axis=1).argmin()]
+            self._sections[cell] = self._histogram(self.levelled[:, :2] @ across / cell / 80 + 0.5, 40, cell)
+        return self._sections[cell]
+
+    def _histogram(self, first: np.ndarray, count: int, cell: float) -> np.ndarray:
+        """Roots of the shares of points by a coordinate from 0 to 1, by height and by slope."""
+        shape = (count, _HEIGHTS, _SLOPES)
+        shares = np.stack([first, (self.levelled[:, 2] / cell + 6) / 32, self.slopes / 256])
+        bins = (shares[:, ((shares >= 0) & (shares < 1)).all(axis=0)] * np.array(shape)[:, None]).astype(int)
+        counts = np.bincount(np.ravel_multi_index(tuple(bins), shape, "clip"), minlength=np.prod(shape))
+        return np.sqrt(ndimage.gaussian_filter(counts.reshape(shape) / max(bins.shape[1], 1), (0.6, 0.5, 0)))
 
     @property
     def _horizontal(self) -> np.ndarray:
@@ -100,7 +130,12 @@ def thin_scan(cloud: np.ndarray) -> Scan | None:
     # Measured again after thinning, since a raw scan crowds its points around the sensor.
     rough = max(reach(cloud), 1e-3)
     scale = max(reach(voxel_downsample(cloud[:: len(cloud) // 20_000 + 1], rough / 48)), 1e-3)
-    cloud, voxel = cloud[np.abs(cloud).max(axis=1) < _FARTHEST * scale], scale / _VOXELS_PER_REACH
-    while len(points := voxel_downsample(cloud, voxel)) > _MOST_POINTS:
-        voxel *= 1.2
+    cloud = cloud[np.abs(cloud).max(axis=1) < _FARTHEST * scale]
+    points = _thinned(cloud, scale / _VOXELS_PER_REACH, _MOST_POINTS)
     return Scan(points.astype(np.float32)) if len(points) >= FEWEST_POINTS else None
+
+
+def _thinned(cloud: np.ndarray, voxel: float, most: float) -> np.ndarray:
+    while len(points := voxel_downsample(cloud, voxel)) > most:
+        voxel *= 1.05 * (len(points) / most) ** 0.55
+    return points

@@ -27,13 +27,19 @@ class Sketch:
     reliability: dict[str, float] = field(default_factory=dict)
     """From 0 to 1, for each of `SENSORS` that saw anything usable."""
 
+    @property
+    def reach(self) -> float:
+        """How far its geometry typically extends, in metres; 0 without any."""
+        shape = self.scan or self.relief
+        return shape.reach if shape else 0.0
+
     def to_bytes(self) -> bytes:
         arrays = {"reliability": np.frombuffer(json.dumps(self.reliability).encode(), np.uint8)}
         if self.patches is not None:
             arrays["patches"] = quantise(self.patches, np.int8)[0]
         if self.scan is not None:
             arrays["points"], arrays["points_step"] = quantise(self.scan.points, np.int16)
-            arrays["up"] = self.scan.up
+            arrays["up"], arrays["slopes"] = self.scan.up, self.scan.slopes
         if self.relief is not None:
             arrays["depth"], arrays["depth_step"] = quantise(self.relief.depth, np.uint16)
             arrays["intrinsics"] = self.relief.intrinsics
@@ -44,7 +50,9 @@ class Sketch:
         arrays = load(data)
         return cls(
             unit(arrays["patches"].astype(np.float32)) if "patches" in arrays else None,
-            Scan(arrays["points"] * arrays["points_step"], arrays["up"]) if "points" in arrays else None,
+            Scan(arrays["points"] * arrays["points_step"], arrays["up"], arrays["slopes"])
+            if "points" in arrays
+            else None,
             Relief(arrays["depth"] * arrays["depth_step"], arrays["intrinsics"])
             if "depth" in arrays
             else None,

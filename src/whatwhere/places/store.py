@@ -7,6 +7,7 @@ import sqlite3
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -49,7 +50,11 @@ class Place:
     """The same for places that were recorded together."""
     sensors: tuple[str, ...]
     pose: Pose | None
-    """World from sensor."""
+
+    @cached_property
+    def world_from_sensor(self) -> np.ndarray | None:
+        """(4, 4), if its orientation is known."""
+        return self.pose.matrix if self.pose else None
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,7 +68,7 @@ class StoredRecording:
 
 
 class Store:
-    """Rows of places count from 0 in the order of adding. A place is never removed, nor its sketch changed."""
+    """Rows count from 0 in the order of adding. A place is never removed, nor its sketch changed."""
 
     def __init__(self, path: Path | None) -> None:
         """Open a map, or make an empty one in memory."""
