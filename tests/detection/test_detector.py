@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
+from PIL import Image
 from scipy.spatial.transform import Rotation
 
 import whatwhere as ww
@@ -93,6 +94,32 @@ def test_a_large_floor_is_tiled_and_each_object_found_once(detector, room):
     )
     assert np.mean([matched(single, whole, offset.__add__) for offset in offsets]) > 0.9
     assert len(whole) == pytest.approx(6 * len(single), rel=0.2)
+
+
+def test_far_strays_change_nothing(detector, room):
+    strays = np.array([[1000, 0, 0], [0, -900, 40], [1, 1, -800]], np.float32)
+    assert detector(np.vstack([room.points, strays]), up="z") == detector(room.points, up="z")
+
+
+@pytest.mark.parametrize("pitch", [3.2, 4.1])
+def test_each_storey_is_searched(detector, room, pitch):
+    offsets = [np.array([0, 0, pitch * storey]) for storey in range(3)]
+    whole, single = detector(np.vstack([room.points + offset for offset in offsets])), detector(room.points)
+    assert min(matched(single, whole, offset.__add__) for offset in offsets) > 0.85
+    assert len(whole) == pytest.approx(3 * len(single), rel=0.2)
+    assert whole.floor == pytest.approx(single.floor, abs=0.03)
+
+
+def test_a_depth_image_is_a_scan(tmp_path):
+    depth = np.full((8, 10), 2000, np.uint16)
+    depth[0, :2] = 0, 65535
+    Image.fromarray(depth).save(tmp_path / "frame.PNG")
+    with pytest.raises(ww.InputError, match=r"intrinsics\.txt"):
+        ww.read_cloud(tmp_path / "frame.PNG")
+    (tmp_path / "intrinsics.txt").write_text("10 0 4\n0 20 3\n0 0 1\n")
+    points = ww.read_cloud(tmp_path / "frame.PNG").points
+    assert len(points) == 78
+    np.testing.assert_allclose(points[[0, -1]], [[-0.4, -0.3, 2], [1, 0.4, 2]], rtol=1e-6)
 
 
 def test_bare_walls_and_noise_give_no_boxes(detector):

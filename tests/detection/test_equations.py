@@ -10,7 +10,7 @@ from torch import nn
 
 from whatwhere.detection import networks
 from whatwhere.detection.networks.backbone import Backbone, FeaturePropagation
-from whatwhere.detection.networks.layers import NeighbourPooling, first_within
+from whatwhere.detection.networks.layers import NeighbourPooling, dense_ball_query, first_within
 from whatwhere.detection.networks.pooling import gather_max
 from whatwhere.detection.networks.stages import EncoderStage, SetAbstraction
 from whatwhere.detection.patches import describe_patches
@@ -203,6 +203,7 @@ def test_the_search_among_votes_is_a_ball_query_within_each_scan():
         [ball_query(first, first[:9], 0.25, 8), 90 + ball_query(second, second[:5], 0.25, 8)]
     )
     np.testing.assert_array_equal(first_within(points, (90, 60), centres, (9, 5), 0.25, 8), expected)
+    np.testing.assert_array_equal(dense_ball_query(points[:90], centres[:9], 0.25, 8), expected[:9])
 
 
 def test_a_patch_holds_its_planes_normal_and_all_its_points():

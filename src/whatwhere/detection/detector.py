@@ -14,8 +14,8 @@ import torch
 from whatwhere.detection.frames import Frame, level, network_columns, sample, settle, thin
 from whatwhere.detection.networks.network import DetectionNetwork
 from whatwhere.detection.pyramid import build_pyramid
-from whatwhere.detection.selection import Candidates, Found, long_side_first, select, tight_hulls
-from whatwhere.detection.tiles import tiles
+from whatwhere.detection.selection import Candidates, Found, join_tiles, long_side_first, select, tight_hulls
+from whatwhere.detection.tiles import Tile, tiles
 from whatwhere.errors import InputError, naming
 from whatwhere.geometry import Box, Boxes
 from whatwhere.io import Cloud, as_cloud, read_cloud
@@ -87,10 +87,11 @@ class Detector:
             points = network_columns(cloud, settings)
             frame = level(points, settings, up, units)
         points = frame.points(points)
-        if settings.voxel and len(points) > _DENSE:
-            points = thin(points, settings.voxel / 2)
-        candidates, floor = self._propose(points)
-        found = selector(candidates)
+        del cloud
+        parts = [self._detect_in(tile, selector) for tile in tiles(points, settings)]
+        found = join_tiles([found for found, _ in parts], settings.min_score)
+        # The lowest storey's, without being misled by a few fragments below it.
+        floor = np.quantile([floor for _, floor in parts] or [0], 0.1, method="nearest")
         places = (map(tuple, values.tolist()) for values in frame.restore(found.boxes))
         labels = [self.classes[number] for number in found.classes]
         return Boxes(
@@ -102,29 +103,22 @@ class Detector:
         )
 
     @torch.inference_mode()
-    def _propose(self, points: np.ndarray) -> tuple[Candidates, float]:
-        """All tiles' proposals, and the floor's height, in the frame of the level points."""
+    def _detect_in(self, tile: Tile, selector: Selector) -> tuple[Found, float]:
+        """A tile's own objects and its floor's height, in the frame of its points."""
         settings, device = self.network.settings, next(self.network.parameters()).device
-        nothing = Candidates(
-            np.empty((0, 7)), np.empty((0, len(self.classes))), np.empty(0), np.empty((0, 3))
+        points = (
+            thin(tile.points, settings.voxel / 2)
+            if settings.voxel and len(tile.points) > _DENSE
+            else tile.points
         )
-        parts, floors = [nothing], []
-        for tile in tiles(points, settings.tile):
-            frame = settle(tile.points, settings)
-            sampled = sample(frame.points(tile.points), settings)
-            proposals = self.network.propose(build_pyramid(sampled, settings).to(device))
-            boxes, scores, objectness = (values.cpu().double().numpy() for values in proposals[:3])
-            boxes = _unsettled(boxes, frame)
-            own = ((boxes[:, :2] >= tile.low) & (boxes[:, :2] < tile.high)).all(axis=1) & (
-                boxes[:, 3:6] > 0
-            ).all(axis=1)
-            parts.append(
-                Candidates(
-                    boxes[own], scores[own], objectness[own], sampled[:, :3] @ frame.rotation + frame.origin
-                )
-            )
-            floors.append(frame.origin[2])
-        return Candidates(*map(np.concatenate, zip(*parts, strict=True))), float(np.median(floors or [0]))
+        frame = settle(points, settings)
+        sampled = sample(frame.points(points), settings)
+        proposals = self.network.propose(build_pyramid(sampled, settings).to(device))
+        boxes, scores, objectness = (values.cpu().double().numpy() for values in proposals[:3])
+        solid, seen = (boxes[:, 3:6] > 0).all(axis=1), sampled[:, :3] @ frame.rotation + frame.origin
+        found = selector(Candidates(_unsettled(boxes[solid], frame), scores[solid], objectness[solid], seen))
+        own = ((found.boxes[:, :2] >= tile.low) & (found.boxes[:, :2] < tile.high)).all(axis=1)
+        return found.take(own), frame.origin[2]
 
 
 def detect(scan: Any, model: str | Path = "rooms", device: str | None = None, **options: Any) -> Boxes:

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from numba import njit
 
 from whatwhere.detection.settings import Settings
 from whatwhere.errors import InputError
@@ -42,9 +43,8 @@ class Frame:
     def points(self, points: np.ndarray) -> np.ndarray:
         """(N, 3 + C) in the frame, as float32; further columns stay as they are."""
         moved = np.empty(points.shape, np.float32)
-        moved[:, :3], moved[:, 3:] = (
-            (points[:, :3] - self.origin) @ (self.scale * self.rotation.T),
-            points[:, 3:],
+        _move(
+            np.ascontiguousarray(points), self.origin, np.ascontiguousarray(self.scale * self.rotation), moved
         )
         return moved
 
@@ -69,13 +69,22 @@ class Frame:
         return centres, boxes[:, 3:6] / self.scale, turns.as_quat(canonical=True)
 
 
+@njit(nogil=True, cache=True)
+def _move(points: np.ndarray, origin: np.ndarray, matrix: np.ndarray, moved: np.ndarray) -> None:
+    """In double precision, without the copies that NumPy would need for it."""
+    for i in range(len(points)):
+        x, y, z = points[i, 0] - origin[0], points[i, 1] - origin[1], points[i, 2] - origin[2]
+        for k in range(points.shape[1]):
+            moved[i, k] = matrix[k, 0] * x + matrix[k, 1] * y + matrix[k, 2] * z if k < 3 else points[i, k]
+
+
 SCAN_FRAME = Frame(np.zeros(3), np.eye(3), 1.0)
 
 
 def settle(points: np.ndarray, settings: Settings) -> Frame:
     """The network's frame for level points in its units: centred, on the floor and, if it wants, square."""
     xyz = points[:, :3]
-    origin = xyz.mean(axis=0, dtype=np.float64)
+    origin = np.array([column.mean(dtype=np.float64) for column in xyz.T])
     if not settings.voxel:
         origin[2] = np.percentile(xyz[:, 2], 0.99)  # VoteNet's definition of height
     if not (settings.voxel or settings.square):

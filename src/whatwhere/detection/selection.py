@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +13,7 @@ from whatwhere.geometry import box_hulls, non_maximum_suppression, points_in_box
 _WEAKEST = 0.01
 _PADDING = 0.12
 """Added to each size before overlaps are judged: two boxes of one thin door may not touch at all."""
-_SAME_CLASS, _SAME_OBJECT, _SAME_BOX = 0.2, 0.45, 0.4
+_SAME_CLASS, _SAME_OBJECT = 0.2, 0.45
 
 
 class Candidates(NamedTuple):
@@ -35,6 +36,9 @@ class Found(NamedTuple):
         return Found(self.boxes[rows], self.scores[rows], self.classes[rows])
 
 
+_NOTHING = Found(np.empty((0, 7)), np.empty(0), np.empty(0, np.int64))
+
+
 def select(candidates: Candidates, min_score: float, confident: float) -> Found:
     """One box per object and class. An object's second-best label always scores below `confident`."""
     rows, classes = np.nonzero(candidates.scores >= _WEAKEST)
@@ -45,6 +49,20 @@ def select(candidates: Candidates, min_score: float, confident: float) -> Found:
     found = found._replace(scores=found.scores * np.where(rivals == np.arange(len(rivals)), 1, confident))
     order = np.argsort(-found.scores, kind="stable")
     return found.take(order[found.scores[order] >= min_score])
+
+
+def join_tiles(parts: Sequence[Found], confident: float) -> Found:
+    """All tiles' boxes, best first, with each object on a border once."""
+    found = Found(*map(np.concatenate, zip(_NOTHING, *parts, strict=True)))
+    if len(parts) < 2:
+        return found
+    found = found.take(np.argsort(-found.scores, kind="stable"))
+    found = found.take(
+        np.unique(non_maximum_suppression(_padded(found.boxes), found.scores, _SAME_CLASS, found.classes))
+    )
+    sure = np.count_nonzero(found.scores >= confident)
+    rivals = non_maximum_suppression(_padded(found.boxes[:sure]), found.scores[:sure], _SAME_OBJECT)
+    return found.take(np.append(np.unique(rivals), np.arange(sure, len(found.scores))))
 
 
 def select_for_benchmark(candidates: Candidates) -> Found:

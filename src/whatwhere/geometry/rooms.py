@@ -1,8 +1,9 @@
-"""The walls' direction and the floor's height in a level indoor cloud, in metres with z up."""
+"""The walls' direction and the floors' heights in a level indoor cloud, in metres with z up."""
 
 from __future__ import annotations
 
 import math
+from itertools import pairwise
 
 import numpy as np
 from numba import njit
@@ -17,6 +18,12 @@ _MOST_COLUMNS = 1200
 _MOST_POINTS = 300_000
 _BINS = 512
 _SLAB = 0.06
+_LAYER = 0.05
+_HEADROOM = 2.0
+_LEAST_FLOOR = 3.0
+"""In square metres: more than the top of a wardrobe."""
+_LEAST_ABOVE = 1.0
+"""How far up a storey must have been scanned."""
 
 
 def dominant_heading(points: ArrayLike) -> float:
@@ -59,6 +66,35 @@ def floor_height(points: ArrayLike) -> float:
     if in_slab[densest] > 1.5 * _SLAB * (above - foot):
         return float(heights[densest + in_slab[densest] // 2])
     return float(heights[foot + int(np.argmax(in_slab[foot:near] >= in_slab[densest] / 2))])
+
+
+def upper_floors(points: ArrayLike) -> list[float]:
+    """The z of the floor of each storey above the lowest."""
+    cloud = as_points(points, at_least=1)
+    if np.ptp(cloud[:, 2]) < _HEADROOM + _LEAST_ABOVE:
+        return []
+    cells = voxel_means(cloud, 3 * _LAYER)[0]
+    base = floor_height(cells)
+    layers = ((cells[:, 2] - base) / _LAYER + 0.5).astype(np.int64)
+    # About the number of cells that a level cut passes through, at each height.
+    area = np.convolve(np.bincount(layers[layers >= 0], minlength=3), np.ones(3), "same")
+    windows = np.lib.stride_tricks.sliding_window_view(np.pad(area, 12), 25)
+    excess = (area - np.median(windows, axis=1)) * (area >= windows[:, 10:15].max(axis=1))
+    floors, headroom, above = [0], round(_HEADROOM / _LAYER), round(_LEAST_ABOVE / _LAYER)
+
+    def footprint(layer: int) -> int:
+        return len(
+            voxel_means(cells[(layers >= layer) & (layers < layer + above)] * (1, 1, 0), 3 * _LAYER)[1]
+        )
+
+    large = np.flatnonzero(excess * (3 * _LAYER) ** 2 > _LEAST_FLOOR)
+    slabs = [layer for layer in large if excess[layer] > 0.25 * footprint(layer)]
+    for slab, following in pairwise([*slabs, len(area) + above]):
+        if floors[-1] + headroom <= slab < len(area) - above and following - slab > 6:
+            # Nothing is scanned in the space above a ceiling, and a floor has its room above it.
+            walls = np.median(area[floors[-1] : floors[-1] + headroom])
+            floors += [slab] * bool(area[slab : slab + above].min() > 0.1 * walls)
+    return [base + _LAYER * float(layer) for layer in floors[1:]]
 
 
 @njit(nogil=True, cache=True, fastmath={"reassoc"})

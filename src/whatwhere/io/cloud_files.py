@@ -40,8 +40,12 @@ CLOUD_SUFFIXES = tuple(_READERS)
 
 
 def read_cloud(path: StrPath) -> Cloud:
-    """The finite points of a cloud or mesh file. A valid file may hold none."""
+    """The finite points of a cloud, a mesh or a depth image. A valid file may hold none."""
     suffix = Path(path).suffix.lower()
+    if suffix == ".png":  # Not among the suffixes: in a folder, most files of this kind are photographs.
+        from whatwhere.io.depth_scans import read_depth_scan
+
+        return read_depth_scan(Path(path))
     with (
         reading(path, suffix[1:].upper() if suffix in _READERS else "cloud") as file,
         np.errstate(all="ignore"),

@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from whatwhere.detection.networks.pooling import gather_max
+from whatwhere.geometry import ball_query
 
 _PAIRS_AT_ONCE = 1 << 22
 
@@ -81,16 +82,24 @@ def first_within(
     It takes the first hits in order and pads with the first; a centre with none gets its scan's first point.
     """
     found, start = [], 0
-    ranks = torch.arange(1, count + 1, dtype=torch.int32, device=points.device)
     for scan, scan_centres in zip(
         points.float().split(list(counts)), centres.float().split(list(centre_counts)), strict=True
     ):
-        for chunk in scan_centres.split(max(_PAIRS_AT_ONCE // len(scan), 1)):
-            with torch.autocast(points.device.type, enabled=False):
-                limits = radius**2 - chunk.square().sum(1, keepdim=True)
-                near = torch.addmm(scan.square().sum(1), chunk, scan.T, alpha=-2) < limits
-            hits = near.cumsum(1, dtype=torch.int32)
-            rows = torch.searchsorted(hits, ranks.expand(len(chunk), -1).contiguous())
-            found.append(torch.where(rows < len(scan), rows, rows[:, :1] % len(scan)) + start)
+        if scan.device.type == "cpu":
+            cloud, targets = (values.detach().nan_to_num(0, 0, 0).numpy() for values in (scan, scan_centres))
+            found.append(torch.from_numpy(ball_query(cloud, targets, radius, count).clip(0)) + start)
+        else:
+            chunks = scan_centres.split(max(_PAIRS_AT_ONCE // len(scan), 1))
+            found += [dense_ball_query(scan, chunk, radius, count) + start for chunk in chunks]
         start += len(scan)
     return torch.cat(found)
+
+
+def dense_ball_query(points: Tensor, centres: Tensor, radius: float, count: int) -> Tensor:
+    """From the distances of all pairs, which an accelerator works out without waiting for the host."""
+    with torch.autocast(points.device.type, enabled=False):
+        limits = radius**2 - centres.square().sum(1, keepdim=True)
+        near = torch.addmm(points.square().sum(1), centres, points.T, alpha=-2) < limits
+    ranks = torch.arange(1, count + 1, dtype=torch.int32, device=points.device)
+    rows = torch.searchsorted(near.cumsum(1, dtype=torch.int32), ranks.repeat(len(centres), 1))
+    return torch.where(rows < len(points), rows, rows[:, :1] % len(points))
