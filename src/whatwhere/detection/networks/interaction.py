@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 
 import torch
 from torch import Tensor, nn
+from torch.utils.checkpoint import checkpoint
 
-from whatwhere.detection.networks.layers import Pointwise
+from whatwhere.detection.networks.layers import Pointwise, linear
 
-_GENERATED_AT_ONCE = 1 << 23
+_GENERATED_AT_ONCE = 1 << 19
 
 
 class DynamicPointsInteraction(nn.Module):
@@ -30,18 +32,31 @@ class DynamicPointsInteraction(nn.Module):
     def forward(self, queries: Tensor, pooled: Tensor) -> Tensor:
         """(..., neighbours, width) grouped features and (..., width) pooled ones give (..., width)."""
         groups, centres = queries.reshape(-1, *queries.shape[-2:]), pooled.reshape(-1, self.width)
-        # Batch statistics need all centres at once. Otherwise, chunks bound the generated matrices.
-        chunk = (
-            len(centres) if self.training else max(_GENERATED_AT_ONCE // (2 * self.width * self.narrow), 1)
-        )
-        parts = map(self._interact, groups.split(chunk), centres.split(chunk))
-        return (torch.cat(list(parts)).view(pooled.shape) + pooled).relu_()
+        generated = linear(centres, self.generate.linear.weight)
+        if self.training:
+            # The matrices outweigh all else in memory, so their normalised copy is made again when needed.
+            wide = checkpoint(self._interact, groups, generated, use_reentrant=False, context_fn=self._passes)
+        else:
+            count = max(_GENERATED_AT_ONCE // generated.shape[1], 1) if groups.is_cpu else len(groups)
+            wide = torch.cat(list(map(self._interact, groups.split(count), generated.split(count))))
+        return (self.merge(wide).view(pooled.shape) + pooled).relu_()
 
-    def _interact(self, queries: Tensor, pooled: Tensor) -> Tensor:
-        keys, values = self.generate(pooled).chunk(2, dim=1)
+    def _interact(self, queries: Tensor, generated: Tensor) -> Tensor:
+        keys, values = self.generate.finish(generated).chunk(2, dim=1)
         narrow = self.key_norm(queries @ keys.view(-1, self.width, self.narrow)).relu_()
-        wide = self.value_norm(narrow @ values.view(-1, self.narrow, self.width)).relu_()
-        return self.merge(wide.flatten(1))
+        return self.value_norm(narrow @ values.view(-1, self.narrow, self.width)).relu_().flatten(1)
+
+    def _passes(self) -> tuple[AbstractContextManager, AbstractContextManager]:
+        return nullcontext(), _statistics_frozen(self.generate.norm)
+
+
+@contextmanager
+def _statistics_frozen(norm: nn.BatchNorm1d) -> Iterator[None]:
+    momentum, norm.momentum = norm.momentum, 0.0
+    try:
+        yield
+    finally:
+        norm.momentum = momentum
 
 
 class PooledSelfAttention(nn.Module):

@@ -1,4 +1,4 @@
-"""Layers and searches that the encoders and heads share. Features are (..., channels)."""
+"""Layers and searches that the encoders and heads share. Features are (rows, channels)."""
 
 from __future__ import annotations
 
@@ -9,10 +9,12 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from whatwhere.detection.networks.normalising import normalise
 from whatwhere.detection.networks.pooling import gather_max
 from whatwhere.geometry import ball_query
 
 _PAIRS_AT_ONCE = 1 << 22
+_LARGE_PRODUCT = 1 << 25
 
 
 class Pointwise(nn.Module):
@@ -24,18 +26,30 @@ class Pointwise(nn.Module):
         self.norm = nn.BatchNorm1d(outputs)
         self.relu = relu
 
-    def forward(self, features: Tensor) -> Tensor:
-        return self.finish(self.linear(features))
+    def forward(self, rows: Tensor, repeats: Tensor | None = None, shortcut: Tensor | None = None) -> Tensor:
+        """Of (N, inputs) rows. `repeats` weighs them in the statistics; `shortcut` is added before ReLU."""
+        return self.finish(linear(rows, self.linear.weight, self.linear.bias), repeats, shortcut)
 
-    def finish(self, projected: Tensor) -> Tensor:
+    def finish(self, rows: Tensor, repeats: Tensor | None = None, shortcut: Tensor | None = None) -> Tensor:
         """All but the linear map, for callers that can apply it more cheaply."""
-        rows, norm = projected.reshape(-1, projected.shape[-1]), self.norm
         # A single row has no statistics, so one scan's global features use the running ones.
-        learning = norm.training and len(rows) > 1
+        norm, learning = self.norm, self.norm.training and len(rows) > 1
+        if learning and rows.device.type == "cpu":
+            return normalise(rows.float(), norm, self.relu, shortcut, repeats)
         rows = functional.batch_norm(
             rows, norm.running_mean, norm.running_var, norm.weight, norm.bias, learning, norm.momentum or 0.0
         )
-        return (rows.relu_() if self.relu else rows).view(projected.shape)
+        rows = rows if shortcut is None else rows.add_(shortcut)
+        return rows.relu_() if self.relu else rows
+
+
+def linear(rows: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    """A large product goes to oneDNN as a convolution, which is twice as fast as MKL on AMD processors."""
+    if rows.device.type != "cpu" or len(rows) * weight.numel() < _LARGE_PRODUCT or weight.shape[1] < 16:
+        return functional.linear(rows, weight, bias)
+    # The dilation changes nothing, but without it a single thread would fall back to MKL.
+    image = functional.conv2d(rows[None, None].permute(0, 3, 1, 2), weight[..., None, None], bias, dilation=2)
+    return image.permute(0, 2, 3, 1).flatten(0, 2)
 
 
 def pointwise_layers(*widths: int, bias: bool = False) -> nn.Sequential:

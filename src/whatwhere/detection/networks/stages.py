@@ -4,16 +4,11 @@ from __future__ import annotations
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
 
 from whatwhere.detection.networks.interaction import DynamicPointsInteraction, PooledSelfAttention
-from whatwhere.detection.networks.layers import Pointwise, pointwise_layers
+from whatwhere.detection.networks.layers import Pointwise, linear, pointwise_layers
+from whatwhere.detection.networks.pairs import Pairs
 from whatwhere.detection.pyramid import Level
-
-
-def group(values: Tensor, groups: Tensor) -> Tensor:
-    """(M, K, C) from (N, C) values and (M, K) rows. Unlike indexing, this has a quick gradient."""
-    return values.index_select(0, groups.flatten()).view(*groups.shape, -1)
 
 
 class SharedMLP(nn.Module):
@@ -25,12 +20,20 @@ class SharedMLP(nn.Module):
         self.rest = pointwise_layers(*widths)
         self.radius = radius
 
-    def forward(self, features: Tensor, xyz: Tensor, centres: Tensor, groups: Tensor) -> Tensor:
-        """(M, K, widths[-1])."""
-        weight, offsets = self.first.linear.weight, (group(xyz, groups) - centres[:, None]) / self.radius
+    def forward(self, features: Tensor, xyz: Tensor, centres: Tensor, pairs: Pairs) -> Tensor:
+        """(pairs, widths[-1])."""
+        weight = self.first.linear.weight
         # The first layer commutes with grouping, so the features pass it once per point.
-        projected = group(functional.linear(features, weight[:, 3:]), groups)
-        return self.rest(self.first.finish(projected + functional.linear(offsets, weight[:, :3])))
+        projected = linear(features, weight[:, 3:])
+
+        def layers(run: Pairs) -> tuple[Tensor]:
+            placed = linear(run.offsets(xyz, centres) / self.radius, weight[:, :3])
+            rows = self.first.finish(placed.add_(projected.index_select(0, run.members)), run.repeats)
+            for layer in self.rest:
+                rows = layer(rows, run.repeats)
+            return (rows,)
+
+        return pairs.map(layers, len(weight), self.training)[0]
 
 
 class SetAbstraction(nn.Module):
@@ -44,9 +47,10 @@ class SetAbstraction(nn.Module):
         )
 
     def forward(self, features: Tensor, xyz: Tensor, level: Level) -> Tensor:
-        grouped = self.mlp(features, xyz, level.xyz, level.groups)
-        pooled = grouped.amax(dim=1)
-        return self.interaction(grouped, pooled) if self.interaction else pooled
+        pairs = Pairs.of(level.groups)
+        rows = self.mlp(features, xyz, level.xyz, pairs)
+        pooled = pairs.maximum(rows)
+        return self.interaction(pairs.grouped(rows), pooled) if self.interaction else pooled
 
 
 class FourierPositionEncoding(nn.Module):
@@ -77,10 +81,12 @@ class ResidualPointsLearning(nn.Module):
     def __init__(self, width: int, hidden: int) -> None:
         super().__init__()
         self.expand = Pointwise(width, hidden)
-        self.project = Pointwise(hidden, width, relu=False)
+        self.project = Pointwise(hidden, width)
 
-    def forward(self, features: Tensor) -> Tensor:
-        return (self.project(self.expand(features)) + features).relu_()
+    def forward(self, features: Tensor, repeats: Tensor | None = None) -> Tensor:
+        """Of (..., width) features. `repeats` weighs them in the batch statistics."""
+        rows = features.flatten(0, -2)
+        return self.project(self.expand(rows, repeats), repeats, shortcut=rows).view(features.shape)
 
 
 class EncoderStage(nn.Module):
@@ -93,17 +99,26 @@ class EncoderStage(nn.Module):
         self.position = FourierPositionEncoding(inputs)
         self.lift = Pointwise(inputs, width)
         hidden = max(round(width * expansion), 1)
-        self.blocks = nn.Sequential(*(ResidualPointsLearning(width, hidden) for _ in range(blocks)))
+        self.blocks = nn.ModuleList(ResidualPointsLearning(width, hidden) for _ in range(blocks))
         self.interaction = DynamicPointsInteraction(width, neighbours) if interaction == "dpi" else None
         self.attention = PooledSelfAttention(width) if interaction == "attention" else None
 
     def forward(self, features: Tensor, xyz: Tensor, level: Level) -> Tensor:
-        waves = self.position.waves(group(xyz, level.groups) - level.xyz[:, None])
         # lift(feature + position) is linear before its norm, so only one product runs on every pair.
-        lift, position = self.lift.linear, self.position.projection
-        projected = group(lift(features + position.bias), level.groups)
-        queries = self.lift.finish(projected + functional.linear(waves, lift.weight @ position.weight))
-        pooled = self.blocks(queries).amax(dim=1)
+        lift, position, pairs = self.lift.linear.weight, self.position.projection, Pairs.of(level.groups)
+        projected, of_waves = linear(features + position.bias, lift), lift @ position.weight
+
+        def layers(run: Pairs) -> tuple[Tensor, Tensor]:
+            placed = linear(self.position.waves(run.offsets(xyz, level.xyz)), of_waves)
+            rows = queries = self.lift.finish(
+                projected.index_select(0, run.members).add_(placed), run.repeats
+            )
+            for block in self.blocks:
+                rows = block(rows, run.repeats)
+            return queries, rows
+
+        queries, learnt = pairs.map(layers, len(lift), self.training)
+        pooled = pairs.maximum(learnt)
         if self.attention:
             return self.attention(pooled, level.counts)
-        return self.interaction(queries, pooled) if self.interaction else pooled
+        return self.interaction(pairs.grouped(queries), pooled) if self.interaction else pooled

@@ -12,6 +12,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from whatwhere.detection.networks.layers import first_within, pointwise_layers, rows_per_scan
+from whatwhere.detection.networks.pairs import Pairs
 from whatwhere.detection.networks.stages import SharedMLP
 from whatwhere.detection.networks.targets import Proposals, Targets, aligned_iou, padded
 from whatwhere.detection.pyramid import Level
@@ -72,7 +73,8 @@ class VoteNetHead(nn.Module):
         counts = tuple(min(count, self.settings.proposals) for count in seeds.counts)
         clusters = votes.index_select(0, self._choose(votes, seeds.counts, counts))
         groups = first_within(votes, seeds.counts, clusters, counts, self.settings.cluster_radius, _CLUSTER)
-        pooled = self.aggregation(features, votes, clusters, groups).amax(dim=1)
+        pairs = Pairs.of(groups)
+        pooled = pairs.maximum(self.aggregation(features, votes, clusters, pairs))
         objectness, offsets, *rest, sizes, classes = (
             self.output(self.proposal(pooled)).float().split(self.parts, 1)
         )
