@@ -14,9 +14,12 @@ if TYPE_CHECKING:
     from whatwhere.geometry import Boxes as Boxes
     from whatwhere.io import read_cloud as read_cloud
     from whatwhere.places.evaluation import evaluate_places as evaluate_places
+    from whatwhere.places.night.teaching import train_night as train_night
+    from whatwhere.places.picnet.teaching import train_places as train_places
     from whatwhere.places.placemap import PlaceMap as PlaceMap
     from whatwhere.places.sequence import Track as Track
     from whatwhere.simulate import simulate_rooms as simulate_rooms
+    from whatwhere.simulate.streets import simulate_streets as simulate_streets
     from whatwhere.view import view_scan as view_scan
 
 # Names are imported on first use: torch takes seconds, and many uses do not need it.
@@ -33,7 +36,10 @@ _HOMES = {
     "evaluate_places": "places.evaluation",
     "read_cloud": "io",
     "simulate_rooms": "simulate",
+    "simulate_streets": "simulate.streets",
     "train_detector": "detection.teaching",
+    "train_night": "places.night.teaching",
+    "train_places": "places.picnet.teaching",
     "view_scan": "view",
 }
 __all__ = list(_HOMES)

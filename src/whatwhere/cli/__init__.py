@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from whatwhere.cli import demo, detection, files, places
+from whatwhere.cli import demo, detection, files, picnet, places
 from whatwhere.errors import InputError
 
 app = typer.Typer(
@@ -32,9 +32,12 @@ maps.command()(places.build)
 maps.command()(places.add)
 maps.command()(places.info)
 train.command("detector")(detection.train_detector)
+train.command("places")(picnet.train_places)
+train.command("night")(picnet.train_night)
 evaluate.command("detector")(detection.evaluate_detector)
 evaluate.command("places")(places.evaluate)
 simulate.command("rooms")(detection.simulate_rooms)
+simulate.command("streets")(picnet.simulate_streets)
 
 
 class _Notes(logging.Handler):

@@ -40,10 +40,10 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
         print(first.ljust(widths[0]), *map(str.rjust, rest, widths[1:]), sep="  ")
 
 
-def print_scores(run: Path, scores: dict[str, float]) -> None:
+def print_scores(run: Path, scores: dict[str, float], option: str = "--model") -> None:
     from whatwhere.weights.processes import rank
 
     if rank() == 0:
         if scores:
             print_table(("validation", "%"), ((name, f"{value:.1f}") for name, value in scores.items()))
-        typer.echo(f"Use the model with --model {run}", err=True)
+        typer.echo(f"Use the model with {option} {run}", err=True)

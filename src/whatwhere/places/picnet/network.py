@@ -1,0 +1,88 @@
+"""The whole network of Figure 2."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import normalize
+
+from whatwhere.places.picnet.attention import AttentionVLAD, ChannelAttention, MeanPooling, NetVLAD
+from whatwhere.places.picnet.clouds import BatchNorm, LPDNet, PointNet
+from whatwhere.places.picnet.images import ResNet50
+from whatwhere.places.picnet.settings import Settings
+
+FUSED = "image+cloud"
+
+
+class Inputs(NamedTuple):
+    """A batch of frames. What a sensor has not given is None."""
+
+    pixels: Tensor | None = None
+    """(B, H, W, 3) uint8 RGB."""
+    patches: Tensor | None = None
+    """(B, T, D): the image trunk's output, in place of `pixels`."""
+    points: Tensor | None = None
+    """(B, N, 3) from −1 to 1."""
+    local: Tensor | None = None
+    """(B, N, 10), for LPD-Net."""
+    neighbours: Tensor | None = None
+    """(B, N, K) indices, for LPD-Net."""
+
+
+class Head(nn.Module):
+    """One branch's (B, N, width) local features to its (B, descriptor) unit vectors."""
+
+    def __init__(self, width: int, settings: Settings, attention: bool, vlad: bool = True) -> None:
+        super().__init__()
+        size, clusters = settings.descriptor, settings.clusters if vlad else 1
+        self.pool = (AttentionVLAD if attention else NetVLAD)(width, clusters) if vlad else MeanPooling()
+        self.project = nn.Sequential(nn.Linear(clusters * width, size, bias=False), BatchNorm(size))
+        self.local_attention = ChannelAttention(size, True) if settings.local_attention else nn.Identity()
+
+    def forward(self, features: Tensor) -> Tensor:
+        return normalize(self.local_attention(self.project(self.pool(features))).float(), dim=1)
+
+
+class PICNet(nn.Module):
+    """With random weights. `image_trunk.load_published()` fetches the pretrained ones."""
+
+    def __init__(self, settings: Settings) -> None:
+        super().__init__()
+        self.settings = settings
+        if "cloud" in settings.sensors:
+            self.cloud_trunk = LPDNet(settings) if settings.cloud == "lpd" else PointNet(settings)
+            self.cloud_head = Head(self.cloud_trunk.width, settings, settings.point_attention)
+        if "image" in settings.sensors:
+            self.image_trunk = ResNet50(settings.stages)
+            vlad = settings.image_pooling == "vlad"
+            self.image_head = Head(self.image_trunk.width, settings, settings.pixel_attention, vlad)
+        gated = settings.global_attention and len(settings.sensors) == 2
+        self.global_attention = ChannelAttention(2 * settings.descriptor, False) if gated else nn.Identity()
+
+    def forward(self, inputs: Inputs) -> dict[str, Tensor]:
+        """Unit descriptors of the sensors given: "image", "cloud", and with both "image+cloud"."""
+        vectors = {sensor: self.head(sensor)(local) for sensor, local in self.features(inputs).items()}
+        if len(vectors) == 2:
+            vectors[FUSED] = self.fuse(vectors["image"], vectors["cloud"])
+        return vectors
+
+    def features(self, inputs: Inputs) -> dict[str, Tensor]:
+        """(B, T, D) for the image's grid, row by row, and (B, N, D) for the points."""
+        features = {}
+        if inputs.patches is not None:
+            features["image"] = inputs.patches.float()
+        elif inputs.pixels is not None:
+            features["image"] = self.image_trunk(inputs.pixels).flatten(1, 2)
+        if inputs.points is not None:
+            graph = (inputs.local, inputs.neighbours) if self.settings.cloud == "lpd" else ()
+            features["cloud"] = self.cloud_trunk(inputs.points, *graph)
+        return features
+
+    def head(self, sensor: str) -> Head:
+        return self.image_head if sensor == "image" else self.cloud_head
+
+    def fuse(self, image: Tensor, cloud: Tensor) -> Tensor:
+        """Concatenation, global channel attention and L2 normalisation."""
+        return normalize(self.global_attention(torch.cat([image, cloud], dim=1)).float(), dim=1)

@@ -1,0 +1,90 @@
+"""What a training step computes: descriptors of a batch, and their losses."""
+
+from __future__ import annotations
+
+import math
+from typing import NamedTuple, Self
+
+import torch
+from torch import Tensor, nn
+from torch.utils.checkpoint import checkpoint
+
+from whatwhere.places.picnet.clouds import gather
+from whatwhere.places.picnet.losses import lazy_quadruplet, truncated_smooth_ap
+from whatwhere.places.picnet.network import FUSED, Inputs, PICNet
+from whatwhere.places.picnet.settings import Recipe
+
+
+class Batch(NamedTuple):
+    inputs: Inputs
+    """The frames of the tuples, one tuple after the other."""
+    same: Tensor
+    """(B, B): the frames that are each other's positives."""
+    different: Tensor
+
+
+class Objective(nn.Module):
+    def __init__(self, network: PICNet, recipe: Recipe) -> None:
+        super().__init__()
+        self.network, self.recipe = network, recipe
+        self.mined: Tensor | None = None
+        """(N, D): the training frames' descriptors, as of the last time that mining looked."""
+        self._frozen = recipe.frozen and "image" in network.settings.sensors
+        if self._frozen:
+            network.image_trunk.requires_grad_(False)
+        if not recipe.fused_loss:
+            network.global_attention.requires_grad_(False)
+
+    def forward(self, batch: Batch) -> dict[str, Tensor]:
+        recipe, vectors = self.recipe, self._branches(batch.inputs)
+        weights = dict.fromkeys(vectors, 1.0)
+        if len(vectors) == 2:
+            weights = {FUSED: recipe.fused_loss, "image": recipe.image_loss, "cloud": recipe.cloud_loss}
+            draw = torch.rand_like(vectors["image"][:, :1]) * 2
+            image, cloud = draw >= recipe.sensor_dropout, draw <= 2 - recipe.sensor_dropout
+            vectors[FUSED] = self.network.fuse(vectors["image"] * image, vectors["cloud"] * cloud)
+        terms = {}
+        for channel, weight in weights.items():
+            # A branch without a loss is measured all the same: that shows when one sensor does all the work.
+            if recipe.loss == "quadruplet":
+                tuples = vectors[channel].unflatten(0, (-1, recipe.positives + recipe.negatives + 2))
+                loss, active = lazy_quadruplet(tuples, recipe.positives, recipe.margins)
+            else:
+                loss, active = truncated_smooth_ap(
+                    vectors[channel], batch.same, batch.different, recipe.truncation, recipe.temperature
+                )
+            terms |= {f"active {channel}": active} | ({f"loss {channel}": weight * loss} if weight else {})
+        return terms
+
+    def train(self, mode: bool = True) -> Self:
+        super().train(mode)
+        if self._frozen:
+            self.network.image_trunk.eval()
+        return self
+
+    def get_extra_state(self) -> Tensor | None:
+        """In checkpoints, so that a resumed run mines as the unbroken one would have."""
+        return self.mined
+
+    def set_extra_state(self, state: Tensor | None) -> None:
+        self.mined = state
+
+    def _branches(self, inputs: Inputs) -> dict[str, Tensor]:
+        if not self.recipe.chunk:
+            return self._pooled(inputs)
+        count = math.ceil(max(len(field) for field in inputs if field is not None) / self.recipe.chunk)
+        fields = [[None] * count if field is None else field.tensor_split(count) for field in inputs]
+        parts = [
+            checkpoint(self._pooled, Inputs(*part), use_reentrant=False) for part in zip(*fields, strict=True)
+        ]
+        return {sensor: torch.cat([part[sensor] for part in parts]) for sensor in parts[0]}
+
+    def _pooled(self, inputs: Inputs) -> dict[str, Tensor]:
+        features = self.network.features(inputs)
+        if self.recipe.patch_dropout and "image" in features:
+            patches = features["image"]
+            count = math.ceil(patches.shape[1] * (1 - self.recipe.patch_dropout))
+            features["image"] = gather(patches, torch.rand_like(patches[..., 0]).topk(count)[1][..., None])[
+                :, :, 0
+            ]
+        return {sensor: self.network.head(sensor)(local) for sensor, local in features.items()}
