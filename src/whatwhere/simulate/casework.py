@@ -70,8 +70,8 @@ def desk(shop: Workshop) -> Piece:
         piece.legs(width - 0.05, depth - 0.05, height, shop.u(0.03, 0.06))
     for side in shop.sample((-1, 1), shop.choice((0, 1, 1, 2)) if width > 1.3 else shop.choice((0, 1))):
         piece.block(0.4, depth - 0.04, height - 0.1, side * (width / 2 - 0.21), 0, 0.06)
-    if shop.chance(0.12):
-        rise = shop.u(0.45, 0.8)
+    if shop.chance(0.2):
+        rise = shop.u(0.2, 0.8)
         piece.pair(0.03, 0.28, rise, width / 2 - 0.02, 0.14 - depth / 2, height)
         piece.block(width, 0.28, 0.03, 0, 0.14 - depth / 2, height + rise)
     return piece
@@ -107,9 +107,10 @@ def case(
 
 def tall_cabinet(shop: Workshop) -> Piece:
     """Closed, or a base with open shelves or a television in a recess above it."""
-    width, depth, height = shop.u(0.45, 2.2), shop.u(0.35, 0.7), shop.u(1.6, 2.45)
+    width, depth, height = shop.u(0.45, 2.2), shop.u(0.35, 0.72), shop.u(1.6, 2.45)
     if shop.chance(0.65):
         piece = Piece("cabinet", width * shop.u(0.6, 1), depth, height)
+        strew(shop, piece, height)
         return case(shop, piece, max(round(piece.width / 0.45), 1), shop.choice((1, 2)), 0.08)
     base, upper = shop.u(0.55, 0.92), shop.u(0.3, 0.7)
     piece = case(shop, Piece("cabinet", width, depth, base), max(round(width / 0.45), 1), 1, 0.06)
@@ -185,7 +186,7 @@ def night_stand(shop: Workshop) -> Piece:
 
 
 def wardrobe(shop: Workshop) -> Piece:
-    size = shop.u(0.8, 2.0), shop.u(0.55, 0.68), shop.u(1.8, 2.2)
+    size = shop.u(0.8, 2.0), shop.u(0.5, 0.68), shop.u(1.8, 2.2)
     return shop.model("wardrobe", 0.4) or case(shop, Piece("wardrobe", *size), round(size[0] / 0.5), 1, 0.06)
 
 

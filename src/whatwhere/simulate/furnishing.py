@@ -43,7 +43,7 @@ _LIVING_ROOM = (
     Item(groups.dining_set, 0.4, 0), Item(seating.armchair, 1.2, 0.4), Item(casework.shelves, 0.7),
     Item(casework.cabinet, 0.8), Item(casework.end_table, 0.7, 0.7), Item(seating.ottoman, 0.3, 0.4),
     Item(casework.table, 0.25), Item(clutter.lamp, 0.5), Item(clutter.plant, 0.5, 0.8),
-    Item(openings.picture, 2.0), Item(clutter.television, 0.15),
+    Item(openings.picture, 2.0), Item(openings.screen, 0.3),
 )
 _OFFICE = (
     Item(groups.workplace, 2.4, 0.75), Item(casework.cabinet, 1.6), Item(casework.shelves, 1.1),
@@ -55,7 +55,7 @@ _OFFICE = (
 _MEETING_ROOM = (
     Item(groups.conference_set, 1.4, 0.1), Item(groups.chair_row, 0.6), Item(seating.chair, 1.2, 0.5),
     Item(casework.cabinet, 0.6), Item(casework.table, 0.3), Item(openings.whiteboard, 0.9),
-    Item(clutter.television, 0.4), Item(openings.picture, 0.5),
+    Item(openings.screen, 0.6), Item(openings.picture, 0.5),
 )
 _CLASSROOM = (
     Item(groups.school_row, 3.5, 0.1), Item(groups.dining_set, 0.8, 0), Item(casework.shelves, 0.8, 0.7),
@@ -65,7 +65,7 @@ _KITCHEN = (
     Item(fixtures.kitchen_run, 1.3), Item(_short_run, 1.0, 0.85), Item(casework.refrigerator, 0.3),
     Item(groups.dining_set, 0.5, 0.1), Item(casework.cabinet, 0.5), Item(casework.appliance, 0.4),
     Item(seating.stool, 0.5, 0.2), Item(groups.bins, 0.25), Item(casework.table, 0.2),
-    Item(openings.picture, 0.4), Item(casework.tall_cabinet, 0.45), Item(casework.bar, 0.3, 0),
+    Item(openings.picture, 0.4), Item(casework.tall_cabinet, 0.45), Item(groups.bar_set, 0.35, 0),
 )
 _BATHROOM = (
     Item(fixtures.bathtub, 0.7), Item(fixtures.toilet, 1.0), Item(fixtures.vanity, 0.6),
@@ -74,7 +74,7 @@ _BATHROOM = (
 )
 _WASHROOM = (
     Item(fixtures.stall, 1.2), Item(fixtures.washbasin, 2.2), Item(fixtures.vanity, 0.5),
-    Item(structure.partition, 1.2), Item(clutter.hanging_thing, 2.5), Item(clutter.trash_can, 0.8),
+    Item(structure.partition, 1.2), Item(clutter.hanging_thing, 2.5), Item(clutter.trash_can, 1.3),
 )
 _LOBBY = (
     Item(seating.armchair, 2.5, 0.3), Item(groups.chair_row, 0.8, 0.7), Item(groups.sofa_set, 0.5, 0.6),
@@ -92,6 +92,7 @@ _ANYWHERE = (
     Item(clutter.hanging_thing, 1.3), Item(structure.partition, 0.3), Item(seating.stool, 0.1, 0.5),
     Item(structure.ledge, 0.6), Item(structure.scraps, 1.6), Item(structure.niche, 0.12),
     Item(structure.column, 0.1), Item(casework.cabinet, 0.25), Item(openings.picture, 0.3),
+    Item(openings.screen, 0.1), Item(openings.mirror, 0.1), Item(casework.tall_cabinet, 0.15),
 )
 _KINDS = {
     "bedroom": Kind(0.17, (2.8, 5.2), _BEDROOM),

@@ -96,7 +96,7 @@ def sofa_set(shop: Workshop) -> Piece:
         stack.put(seats, 0, console.depth / 2)
         stack.put(console, 0, -seats.depth / 2)
         seats = stack
-    if shop.chance(0.35):
+    if shop.chance(0.35) or sofa.depth > 1.3:
         return seats
     table = casework.coffee_table(shop) if shop.chance(0.85) else seating.ottoman(shop)
     reach = shop.u(0.25, 0.55) + table.depth
@@ -116,10 +116,19 @@ def chair_row(shop: Workshop) -> Piece:
 
 
 def television_set(shop: Workshop) -> Piece:
-    label = shop.choice(("cabinet", "other_furniture"))
+    label = shop.choice(("cabinet", "cabinet", "other_furniture"))
     stand = Piece(label, shop.u(0.9, 1.9), shop.u(0.38, 0.55), shop.u(0.4, 0.7))
     casework.case(shop, stand, 3, 1, 0.05).put(clutter.television(shop), z=stand.height)
     return stand
+
+
+def bar_set(shop: Workshop) -> Piece:
+    bar, stool = casework.bar(shop), seating.stool(shop)
+    group = Piece(None, bar.width, bar.depth + 0.4, bar.height)
+    group.put(bar, 0, 0.2)
+    for k in range(count := shop.randint(0, int(bar.width / 0.55))):
+        group.put(stool, bar.width * ((k + 0.5) / count - 0.5), shop.within(0.1) - bar.depth / 2)
+    return group
 
 
 def bins(shop: Workshop) -> Piece:

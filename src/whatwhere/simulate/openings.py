@@ -6,7 +6,7 @@ import math
 
 from whatwhere.simulate.clutter import lump, strew
 from whatwhere.simulate.pieces import Piece, Workshop
-from whatwhere.simulate.surfaces import BACK, FRONT, TOP, Block
+from whatwhere.simulate.surfaces import ALL_FACES, BACK, FRONT, TOP, Block
 
 
 def _hole(piece: Piece, width: float, height: float) -> None:
@@ -43,11 +43,13 @@ def door(shop: Workshop) -> Piece:
     trim, proud, hinge = shop.u(0.04, 0.12), shop.u(0.006, 0.04), shop.side()
     if leaves == 2 or shop.chance(0.58):
         recess = shop.choice((shop.u(0.005, 0.05), shop.u(0.05, wall + 0.03)))
-        _lining(frame, width, height, recess + 0.04, trim, proud)
+        if shop.chance(0.25):  # nearly flush with its wall
+            recess, trim, proud = shop.u(-0.02, 0.02), 0.03, shop.u(0, 0.012)
+        _lining(frame, width, height, 0.01 + (recess + 0.03) * (recess > 0.02), trim, proud)
         for k in range(leaves):
             x = width * ((k + 0.5) / leaves - 0.5)
             _leaf(shop, frame, width / leaves, height, x, -recess - 0.02, hinge if leaves == 1 else 2 * k - 1)
-        frame.block(width, recess, 0.01, 0, -recess / 2, faces=TOP)
+        frame.block(width, abs(recess), 0.01, 0, -recess / 2, faces=TOP)
         return group
     _lining(frame, width, height, wall, trim, proud)
     beyond = shop.u(0.3, 2.0)
@@ -72,7 +74,7 @@ def window(shop: Workshop) -> Piece:
     height = shop.u(1.95, 2.4) - sill if shop.chance(0.85) else shop.u(0.5, 0.9)
     if height < 0.9 and shop.chance(0.6):
         sill = shop.u(1.2, 1.6)
-    recess = shop.u(0.04, 0.34) if shop.chance(0.9) else shop.u(0.35, 0.7)
+    recess = shop.u(0.03, 0.34) if shop.chance(0.9) else shop.u(0.35, 0.7)
     piece = Piece("window", width, recess, height)
     _lining(piece, width, height, recess, shop.u(0.03, 0.08), shop.choice((0.003, 0.02)))
     ledge = shop.choice((0.003, shop.u(0.02, 0.1)))
@@ -113,25 +115,27 @@ def window(shop: Workshop) -> Piece:
 def curtain(shop: Workshop, width: float, height: float, label: str = "curtain") -> Piece:
     piece = Piece(label, width, 0.25, height)
     # Drawn out, a curtain hangs almost flat.
-    dents, waves = shop.u(0.025, 0.09) if width < 1 else shop.u(0.008, 0.075), shop.u(10, 42)
+    dents, waves = shop.u(0.025, 0.09) if width < 1 else shop.u(0.012, 0.075), shop.u(10, 42)
+    folds, lean = 1.0, 0.0
+    if shop.chance(0.5 if width > 1 else 0.2):
+        folds, lean, waves = shop.u(0.02, 0.4), shop.u(0, 0.05), shop.u(10, 26)
     if width > 1:
         piece.openings.append(Block(width - 0.1, 0.5, height - 0.05))
-        piece.block(width, 0.1, 0.04, 0, -0.03, height)
+        piece.block(width, 0.1, 0.04, 0, -0.03, height, porous=shop.choice((0, 1)))
     # Two offset sheets keep the steep sides of the folds covered.
     for _ in range(1 + (dents * waves > 1.6)):
-        piece.block(width, 0.01, height, dents=dents, waves=waves, folds=True, faces=FRONT)
+        piece.block(width, 0.01, height, lean=lean, dents=dents, waves=waves, folds=folds, faces=FRONT)
     piece.block(width, 0.01, height, 0, -dents, dents=dents / 2, waves=waves, folds=True, faces=BACK)
     return piece
 
 
 def long_curtain(shop: Workshop) -> Piece:
-    bottom = shop.u(0.02, 0.15) if shop.chance(0.7) else shop.u(0.7, 1.1)
+    bottom = shop.u(0.02, 0.15) if shop.chance(0.62) else shop.u(0.7, 1.1)
     piece = curtain(shop, shop.u(1.1, 4.2), shop.u(2.05, 2.55) - bottom)
-    piece.depth, piece.elevation = shop.u(0.12, 0.45), bottom
-    if piece.width < 2.2 and shop.chance(0.2):  # around a corner or a bay
+    piece.depth, piece.elevation = shop.u(0.12, 0.4), bottom
+    if piece.width < 2.2 and shop.chance(0.3):  # around a corner or a bay
         wing, side = curtain(shop, shop.u(0.6, 1.4), piece.height), shop.side()
-        turned = {"x": side * piece.width / 2, "y": wing.width / 2, "yaw": side * math.pi / 2}
-        piece.blocks += [block._replace(**turned) for block in wing.blocks if block.folds]
+        piece.absorb(wing, side * piece.width / 2, wing.width / 2, 0, side * math.pi / 2)
     return piece
 
 
@@ -159,6 +163,18 @@ def whiteboard(shop: Workshop) -> Piece:
     if shop.chance(0.35):  # A glossy one gives few returns.
         piece.blocks[0] = piece.blocks[0]._replace(porous=shop.u(0.6, 1))
     piece.block(piece.width, 0.08, 0.03, 0, 0.04)
+    return piece
+
+
+def screen(shop: Workshop) -> Piece:
+    """A television on a wall. Its dark face gives few returns, and hides the wall behind it."""
+    width = shop.u(0.8, 1.6)
+    piece = _panel(shop, None, width, 0.6 * width, shop.u(0.06, 0.2))
+    piece.blocks[0] = piece.blocks[0]._replace(faces=ALL_FACES & ~FRONT & ~BACK)
+    front, porous = piece.blocks[0].depth, shop.choice((0, shop.u(0.5, 1), 1))
+    piece.block(width, 0.01, piece.height, 0, front, dents=0.02 * porous, porous=porous, faces=FRONT)
+    for z in (0, piece.height - 0.05):
+        piece.block(width, 0.02, 0.05, 0, front, z, porous=0.3)
     return piece
 
 

@@ -29,6 +29,10 @@ class Spot(NamedTuple):
         return Spot(self.x + x * cos - y * sin, self.y + x * sin + y * cos, self.z + z, self.yaw + yaw)
 
 
+def _placed(block: Block, spot: Spot) -> Block:
+    return Block(*block[:3], *spot.then(*block[3:7]), *block[7:])
+
+
 @dataclass
 class Piece:
     """An object or a group. The origin is the middle of its footprint, and its front faces +y."""
@@ -51,6 +55,12 @@ class Piece:
 
     def put(self, child: Piece, x: float = 0.0, y: float = 0.0, z: float = 0.0, yaw: float = 0.0) -> None:
         self.children.append((child, Spot(x, y, z, yaw)))
+
+    def absorb(self, part: Piece, *place: float) -> None:
+        """Make another piece's body, at a spot, a part of this one."""
+        spot = Spot(*place)
+        self.blocks += [_placed(block, spot) for block in part.blocks]
+        self.children += [(child, spot.then(*where)) for child, where in part.children]
 
     def legs(self, width: float, depth: float, height: float, thickness: float, y: float = 0.0) -> None:
         for side in (-1, 1):
@@ -138,7 +148,7 @@ def assemble(root: Piece, seed: int) -> Scene:
         owner = len(objects) if piece.label else -1
         if piece.label:
             objects.append((piece.label, spot))
-        blocks += [Block(*block[:3], *spot.then(*block[3:7]), *block[7:]) for block in piece.blocks]
+        blocks += [_placed(block, spot) for block in piece.blocks]
         owners += [owner] * len(piece.blocks)
         for opening in piece.openings:
             x, y, z, yaw = spot.then(*opening[3:7])

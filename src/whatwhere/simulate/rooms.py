@@ -24,7 +24,7 @@ ROOM_CLASSES = (
     *("desk", "curtain", "refrigerator", "shower_curtain", "toilet", "sink", "bathtub", "other_furniture"),
     *("night_stand", "dresser", "wardrobe", "trash_can", "monitor", "lamp", "plant"),
 )
-_FEWEST_POINTS = 25
+_FEWEST_POINTS = 35
 _THINNEST = 0.05
 
 

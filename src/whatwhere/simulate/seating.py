@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 
+from whatwhere.simulate.casework import coffee_table
 from whatwhere.simulate.clutter import lump, small_thing
 from whatwhere.simulate.pieces import ROUND, Piece, Workshop
 
@@ -83,19 +84,27 @@ def armchair(shop: Workshop) -> Piece:
 
 
 def sofa(shop: Workshop) -> Piece:
-    if model := shop.model("sofa", 0.35):
+    if model := shop.model("sofa", 0.3):
         return model
-    piece = _upholstered(shop, "sofa", shop.u(1.25, 3.0), shop.u(0.75, 1.05))
-    if piece.width > 1.9 and shop.chance(0.35):
-        side, reach, width = shop.side(), shop.u(0.5, 1.9), shop.u(0.7, 0.95)
-        y = (piece.depth + reach) / 2 - 0.05
-        piece.block(width, reach, 0.42, side * (piece.width - width) / 2, y, 0.03, soft=0.06, dents=0.01)
-        if shop.chance(0.75):
-            piece.block(0.25, reach + 0.3, piece.height, side * (piece.width - 0.25) / 2, y - 0.15, soft=0.08)
-        group = Piece(None, piece.width, piece.depth + reach, piece.height)
-        group.put(piece, 0, -reach / 2)
-        return group
-    return piece
+    depth, style = shop.u(0.75, 1.05), shop.getrandbits(32)
+    piece = _upholstered(
+        Workshop(style), "sofa", shop.u(1.15, 1.6) if shop.chance(0.2) else shop.u(1.5, 3.1), depth
+    )
+    if piece.width < 1.9 or shop.chance(0.6):
+        return piece
+    side, reach = shop.side(), shop.u(0.5, 1.9)
+    x, y = side * (piece.width - depth) / 2, (depth + reach) / 2
+    if reach < 0.9:  # a chaise longue
+        piece.block(depth, reach + 0.1, 0.42, x, y - 0.05, 0.03, soft=0.06, dents=0.01)
+    else:  # a wing in the same style
+        piece.absorb(
+            _upholstered(Workshop(style), "sofa", reach + depth, depth), x, reach / 2, 0, side * math.pi / 2
+        )
+    group = Piece(None, piece.width, depth + reach, piece.height)
+    group.put(piece, 0, -reach / 2)
+    if reach > 1.1 and shop.chance(0.6):
+        group.put(coffee_table(shop), -side * (depth / 2 + 0.1), depth / 2 + 0.2)
+    return group
 
 
 def bed(shop: Workshop) -> Piece:

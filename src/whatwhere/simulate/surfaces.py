@@ -40,7 +40,7 @@ class Block(NamedTuple):
     waves: float = 9.0
     """Radians of those waves per metre."""
     folds: float = 0.0
-    """Non-zero if the waves run straight down, as in hanging cloth."""
+    """Non-zero if the waves run straight down: even pleats at 1, and near 0 a few ridges that flare."""
     porous: float = 0.0
     """Share of the surface that is missing."""
     rim: float = 0.0
@@ -159,6 +159,10 @@ def _cover(
                         wave = math.sin(waves * x + phase + 1.5 * math.sin(0.37 * waves * x + z + phase))
                         if folds == 0:
                             wave = 0.5 * (wave + math.sin(waves * (0.8 * y + 0.7 * z - 0.3 * x) - phase))
+                        elif folds < 1:
+                            gathered = 0.5 + 0.5 * math.sin(0.29 * waves * x - phase)
+                            ridge = (0.5 + 0.5 * wave) ** 3 * gathered * (1.7 - unit[2])
+                            wave = folds * wave + (1 - folds) * ridge
                         x, y, z = x + nx * dents * wave, y + ny * dents * wave, z + nz * dents * wave
                     y, z = y * cos_lean - (z + hz) * sin_lean, y * sin_lean + (z + hz) * cos_lean + at_z
                     ny, nz = ny * cos_lean - nz * sin_lean, ny * sin_lean + nz * cos_lean
