@@ -7,6 +7,7 @@ import typer
 
 import whatwhere as ww
 from whatwhere.cli.detection import print_boxes
+from whatwhere.cli.places import print_fixes
 
 
 def demo(
@@ -14,6 +15,11 @@ def demo(
         "whatwhere-demo"
     ),
 ) -> None:
-    """Find the objects in a simulated room, and draw them. Needs no download."""
-    print_boxes(ww.demo(output))
-    typer.echo(f"Open {output / 'room.html'} or {output / 'room.png'}", err=True)
+    """Find the objects in a simulated room, and locate scans in a simulated street. Needs no download."""
+    result = ww.demo(output)
+    print_boxes(result.boxes)
+    print()
+    print_fixes(result.fixes)
+    typer.echo(
+        f"Open {output / 'room.html'} and {output / 'street.html'}, or the pictures beside them", err=True
+    )

@@ -36,7 +36,7 @@ def print_facts(facts: Facts, as_json: bool) -> None:
 
 
 def view(
-    scan: Annotated[Path, typer.Argument(help="A cloud or a mesh.")],
+    scan: Annotated[Path, typer.Argument(metavar="FILE", help="A cloud, a mesh or a map.")],
     output: Annotated[Path, typer.Option("--output", "-o", help="PAGE.html or PICTURE.png.")],
     boxes: Annotated[
         Path | None,
@@ -44,8 +44,27 @@ def view(
             help="A box file. Labels beside the scan are then drawn dashed.", show_default="SCAN.json"
         ),
     ] = None,
+    answers: Annotated[Path | None, typer.Option(help="With a map: a file that `locate` wrote.")] = None,
+    queries: Annotated[
+        Path | None, typer.Option(help="With answers: their recording, to show it beside the matches.")
+    ] = None,
 ) -> None:
-    """Draw a scan and its boxes, as an offline page or a picture."""
+    """Draw a scan and its boxes, or a map and its answers, as an offline page or a picture."""
+    from whatwhere.io.map_files import is_map
+
+    if scan.suffix.lower() == ".jsonl":
+        raise InputError(f"{scan}: answers are drawn on their map; run `whatwhere view MAP --answers {scan}`")
+    if queries and not answers:
+        raise InputError(f"{queries}: queries are shown with their answers; add --answers FILE.jsonl")
+    if answers or is_map(scan) or scan.suffix.lower() == ".map":
+        with ww.PlaceMap.open(scan) as places:
+            places.view(output, answers or (), queries)
+    else:
+        _view_scan(scan, output, boxes)
+    typer.echo(f"Wrote {output}", err=True)
+
+
+def _view_scan(scan: Path, output: Path, boxes: Path | None) -> None:
     from whatwhere.io import holds_predictions, read_boxes, read_cloud
     from whatwhere.view import view_scan
 
@@ -61,7 +80,6 @@ def view(
     if shown is None:
         shown, labels = labels, None
     view_scan(output, cloud.points, shown, cloud.colors, labels, title=scan.name)
-    typer.echo(f"Wrote {output}", err=True)
 
 
 def _describe_cloud(path: Path) -> Facts:

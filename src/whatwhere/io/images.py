@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from io import BytesIO
+
 import numpy as np
 from numpy.typing import ArrayLike
 from PIL import Image, ImageOps
@@ -37,6 +39,19 @@ def as_image(image: ArrayLike | Image.Image) -> np.ndarray:
         white = 1 if top <= 1 and channels.dtype.kind in "fb" else max(2 ** int(top).bit_length() - 1, 255)
         channels = (values * (255 / white)).round().astype(np.uint8)
     return np.ascontiguousarray(np.broadcast_to(channels, (*channels.shape[:2], 3)))
+
+
+def to_jpeg(image: np.ndarray, longest: int | None = None) -> bytes:
+    """An (H, W, 3) uint8 image as a file's bytes, shrunk if a side exceeds `longest` pixels."""
+    picture, file = Image.fromarray(image), BytesIO()
+    if longest:
+        picture.thumbnail((longest, longest))
+    picture.save(file, "JPEG", quality=80)
+    return file.getvalue()
+
+
+def from_jpeg(data: bytes) -> np.ndarray:
+    return as_image(Image.open(BytesIO(data), formats=["JPEG"]))
 
 
 def read_depth(path: StrPath, units_per_metre: float = 1000) -> np.ndarray:

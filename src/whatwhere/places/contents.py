@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections import Counter, defaultdict
 from functools import cached_property, lru_cache
 from itertools import pairwise
@@ -25,6 +26,7 @@ class Contents:
     def __init__(self, store: Store, device: str | None) -> None:
         self.store, self.device = store, device
         self.sketch = lru_cache(_CACHED_SKETCHES)(store.sketch)
+        self._indexed: int = 0
         self.forget()
 
     def forget(self) -> None:
@@ -75,7 +77,7 @@ class Contents:
         """In metres: places this close are one spot, as far as images can tell. It follows their spacing."""
         if len(self.places) > 1.2 * self._radius[0]:
             poses = [place.pose.position for place in self.places[-2000:] if place.pose]
-            steps = [np.linalg.norm(np.subtract(*pair)) for pair in pairwise(poses)]
+            steps = [math.dist(*pair) for pair in pairwise(poses)]
             self._radius = len(self.places), float(np.clip(3 * np.median(steps or [0]), *_SAME_SPOT))
         return self._radius[1]
 

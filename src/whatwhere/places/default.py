@@ -42,7 +42,7 @@ class DefaultDescriber:
         return vectors
 
     def fitted(self, sketches: Sequence[Sketch]) -> DefaultDescriber:
-        fit = {}
+        fit: dict[str, np.ndarray] = {}
         if grids := [sketch.patches for sketch in sketches if sketch.patches is not None]:
             fit |= _vocabulary(np.concatenate([grid.reshape(-1, grid.shape[2]) for grid in grids]))
         if scans := [sketch.scan for sketch in sketches if sketch.scan is not None]:

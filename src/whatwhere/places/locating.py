@@ -17,9 +17,13 @@ from whatwhere.places.spots import agree, coincide, group, nearest, offset
 from whatwhere.places.verification import Match, check, refine
 
 SHORTLIST = 25
-_SPOTS = 3
-_RIVAL = 0.8
-"""Another spot with this share of the best one's evidence makes the answer ambiguous."""
+_SPOTS, _TRIES = 6, 2
+_IMAGE_RIVAL, _SHAPE_RIVAL = 0.8, 0.7
+"""Another spot with this share of the best one's strength makes the answer ambiguous."""
+_TWIN = 1.15
+"""So does geometry that registers this well elsewhere, however much better the best one is."""
+_CONTENDER = 0.6
+"""Beside a verified spot, another is refined only if it has this share of its evidence."""
 _CHANCE = 0.7
 """Geometry that agrees less than this does so by chance."""
 _DESCRIPTOR_WEIGHT, _TRACK_WEIGHT = 0.2, 0.4
@@ -30,6 +34,7 @@ class Spot:
     match: Match
     """The refined one that stands for all that agree."""
     evidence: float
+    image: float
     support: float
     """From earlier queries of a sequence."""
 
@@ -72,9 +77,11 @@ def _spots(
     spots: list[Spot] = []
     for members in group(query, contenders, contents, _SPOTS):
         evidence = max(match.evidence for match in members)
-        if not any(spot.match.strength >= 1 and evidence < _RIVAL * spot.evidence for spot in spots):
+        verified = [spot.evidence for spot in spots if spot.match.strength >= 1]
+        if evidence >= _CONTENDER * max(verified) if verified else len(spots) < _TRIES or evidence >= 1:
+            image = max(match.image for match in members)
             followed = max(support[match.row] for match in members)
-            spots.append(Spot(_represent(query, members, contents, rows), evidence, followed))
+            spots.append(Spot(_represent(query, members, contents, rows), evidence, image, followed))
     return spots
 
 
@@ -101,15 +108,16 @@ def _represent(query: Sketch, members: list[Match], contents: Contents, rows: in
 def _decide(query: Sketch, spots: list[Spot], contents: Contents) -> tuple[Match, float]:
     """The best match, and its margin over any other spot: below 1, that one could be right instead."""
     best = next((spot for spot in spots if spot.match.strength >= 1), spots[0])
-    rivals = [
-        spot.evidence
-        for spot in spots
-        if spot is not best
-        and spot.match.strength >= _RIVAL * best.match.strength
-        and spot.support >= 0.02 * best.support - 1e-3
-        and not agree(query, best.match, spot.match, contents)
-    ]
-    return best.match, _RIVAL * best.evidence / max([*rivals, 0.4 * best.evidence, 1e-6])
+    match, share = best.match, _IMAGE_RIVAL if best.match.place_from_sensor is None else _SHAPE_RIVAL
+    strongest = 1e-6
+    for spot in spots:
+        followed = spot.support >= 0.02 * best.support - 1e-3
+        if spot is not best and followed and not agree(query, match, spot.match, contents):
+            # Two places of one shape are told apart by their images.
+            both = match.fit and best.image >= _CHANCE and spot.image > 0
+            looks = min(spot.image / best.image, 1) ** 2 if both else 1
+            strongest = max(strongest, spot.match.strength * looks)
+    return match, min(share * match.strength, _TWIN if match.fit else math.inf) / strongest
 
 
 def _evidence(

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import Container, Iterator, Mapping, Sequence
+import os
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self
@@ -16,7 +17,7 @@ from whatwhere.io.files import StrPath, atomic_write
 from whatwhere.io.frames import Frame, Recording, Shot, as_frame
 from whatwhere.io.map_files import is_map
 from whatwhere.io.recordings import Source, open_recording
-from whatwhere.places.answers import Fix
+from whatwhere.places.answers import Fix, read_answers
 from whatwhere.places.contents import Contents
 from whatwhere.places.describer import Describer, FittedDescriber, Preprocessor
 from whatwhere.places.locating import locate
@@ -26,8 +27,10 @@ from whatwhere.places.patches import IMAGE_MODEL
 from whatwhere.places.sequence import Track
 from whatwhere.places.sketch import SENSORS, Sketch, sketch_frame
 from whatwhere.places.store import Place, Store
+from whatwhere.places.viewing import draw_map
 from whatwhere.places.writing import Entry, add_places, fingerprint, refit, writing
 from whatwhere.progress import tracked
+from whatwhere.view.maps import write_map_view
 
 Model = str | Path | Describer | None
 
@@ -237,6 +240,19 @@ class PlaceMap:
                 "image_model": self._store.fact("image_model") if self._contents.sensors["image"] else None,
                 "format": self._store.version,
             }
+
+    def view(
+        self, path: StrPath, answers: StrPath | Iterable[Fix] = (), queries: Source | None = None
+    ) -> None:
+        """Draw the map as an offline page (.html) or a picture (.png).
+
+        `answers`, or a file of them, are joined to their places. With the recording that they answer,
+        each query is also shown beside its match.
+        """
+        fixes = read_answers(answers) if isinstance(answers, str | os.PathLike) else list(answers)
+        recording = None if queries is None else open_recording(queries)
+        self._contents.refresh()
+        write_map_view(path, draw_map(self._contents, Path(self._store.path).name, fixes, recording))
 
     def save(self, path: StrPath) -> None:
         """Write a copy to a new file."""

@@ -73,11 +73,17 @@ class Scan:
         return self._histogram(np.hypot(*self.levelled.T[:2]) / cell / 48, 16, cell).ravel()
 
     def resemblances(self, places: Sequence[Scan]) -> np.ndarray:
-        """Cosines between cross-sections. A street keeps its own for longer than two scans overlap."""
-        sections = np.array([scan._section(self._cell) for scan in (self, *places)])
-        sections -= (sections + sections[:, ::-1]).mean(axis=0) / 2
-        mine, theirs = sections[0], unit(sections[1:].reshape(len(places), -1))
-        return np.maximum(theirs @ unit(mine.ravel()), theirs @ unit(mine[::-1].ravel()))
+        """How well each place's cross-section continues this one's, from −1 to 1.
+
+        A street keeps its cross-section for longer than two scans overlap, most of all where their ends meet.
+        """
+        sections = np.array([scan._cross_sections(self._cell) for scan in (self, *places)])
+        sections -= (sections + sections[:, ::-1, ::-1]).mean(axis=0) / 2
+        theirs, best = unit(sections[1:].reshape(len(places), 3, -1)), []
+        for mine in (sections[0], sections[0, ::-1, ::-1]):
+            ahead, whole, behind = np.einsum("pij,ij->ip", theirs, unit(mine[::-1].reshape(3, -1)))
+            best.append(0.75 * np.maximum(ahead, behind) + 0.25 * whole)
+        return np.maximum(*best)
 
     def guesses(self, places: Mapping[int, Scan]) -> Iterator[tuple[int, float, np.ndarray]]:
         """The likeliest motions: a place's key, the correlation from above, and `place_from_sensor`."""
@@ -100,12 +106,16 @@ class Scan:
         """It comes in steps, so that what is computed of a place serves the next query too."""
         return float(2 ** (np.round(3 * np.log2(self.reach / CELLS_PER_REACH)) / 3))
 
-    def _section(self, cell: float) -> np.ndarray:
-        """The scan as seen along the emptiest lane through the sensor."""
+    def _cross_sections(self, cell: float) -> np.ndarray:
+        """Its rear quarter, all of it and its front quarter, along the emptiest lane through the sensor."""
         if cell not in self._sections:
-            sample = self.levelled[:: len(self.points) // 1000 + 1, :2]
-            across = _DIRECTIONS[(np.abs(_DIRECTIONS @ sample.T) < 6 * cell).sum(axis=1).argmin()]
-            self._sections[cell] = self._histogram(self.levelled[:, :2] @ across / cell / 80 + 0.5, 40, cell)
+            flat = self.levelled[:, :2] / np.float32(cell)
+            crowding = np.exp(-((_DIRECTIONS @ flat[:: len(flat) // 1000 + 1].T / 8) ** 2)).sum(axis=1)
+            x, y = _DIRECTIONS[crowding.argmin()]
+            across, along = flat @ (x, y) / 80 + 0.5, flat @ (-y, x)
+            low, high = np.quantile(along, [0.25, 0.75])
+            parts = (np.where(along <= low, across, -1), across, np.where(along >= high, across, -1))
+            self._sections[cell] = np.array([self._histogram(part, 40, cell) for part in parts], np.float32)
         return self._sections[cell]
 
     def _histogram(self, first: np.ndarray, count: int, cell: float) -> np.ndarray:

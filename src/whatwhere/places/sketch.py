@@ -10,12 +10,14 @@ import numpy as np
 from safetensors.numpy import load, save
 
 from whatwhere.io.frames import Frame
+from whatwhere.io.images import to_jpeg
 from whatwhere.places.patches import extract_patches, image_reliability, unit
 from whatwhere.places.reliefs import Relief, thin_depth
 from whatwhere.places.scans import Scan, thin_scan
 
 SENSORS = ("image", "cloud", "depth")
 _USABLE = 0.02
+_THUMBNAIL = 160
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,6 +28,8 @@ class Sketch:
     relief: Relief | None = None
     reliability: dict[str, float] = field(default_factory=dict)
     """From 0 to 1, for each of `SENSORS` that saw anything usable."""
+    thumbnail: bytes | None = None
+    """A small JPEG of the image, only to show it."""
 
     @property
     def reach(self) -> float:
@@ -37,6 +41,8 @@ class Sketch:
         arrays = {"reliability": np.frombuffer(json.dumps(self.reliability).encode(), np.uint8)}
         if self.patches is not None:
             arrays["patches"] = quantise(self.patches, np.int8)[0]
+        if self.thumbnail is not None:
+            arrays["thumbnail"] = np.frombuffer(self.thumbnail, np.uint8)
         if self.scan is not None:
             arrays["points"], arrays["points_step"] = quantise(self.scan.points, np.int16)
             arrays["up"], arrays["slopes"] = self.scan.up, self.scan.slopes
@@ -57,20 +63,22 @@ class Sketch:
             if "depth" in arrays
             else None,
             json.loads(arrays["reliability"].tobytes()),
+            arrays["thumbnail"].tobytes() if "thumbnail" in arrays else None,
         )
 
 
 def sketch_frame(frame: Frame, device: str | None = None, sensors: Container[str] = SENSORS) -> Sketch:
     """A sensor that saw nothing usable, or is not among `sensors`, is left out and costs nothing."""
-    reliability, patches, scan, relief = {}, None, None, None
+    reliability, patches, scan, relief, thumbnail = {}, None, None, None, None
     if frame.image is not None and "image" in sensors and (trust := image_reliability(frame.image)) > _USABLE:
         reliability["image"], patches = trust, extract_patches(frame.image, device)
+        thumbnail = to_jpeg(frame.image, _THUMBNAIL)
     if frame.cloud is not None and "cloud" in sensors and (scan := thin_scan(frame.cloud)):
         reliability["cloud"] = max(scan.reliability(), _USABLE)
     usable_depth = frame.depth is not None and frame.intrinsics is not None and "depth" in sensors
     if usable_depth and (relief := thin_depth(np.asarray(frame.depth), np.asarray(frame.intrinsics))):
         reliability["depth"] = max(relief.reliability(), _USABLE)
-    return Sketch(patches, scan, relief, reliability)
+    return Sketch(patches, scan, relief, reliability, thumbnail)
 
 
 def quantise(values: np.ndarray, dtype: type[np.integer]) -> tuple[np.ndarray, np.ndarray]:

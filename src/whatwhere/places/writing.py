@@ -74,16 +74,13 @@ def refit(contents: Contents, growth: float, up_to: float = np.inf) -> None:
         for sensor in contents.sensors:
             rows = [row for row, place in enumerate(contents.places) if sensor in place.sensors]
             sample.update(rows[:: len(rows) // _SAMPLE + 1])
-        sketches = {row: store.sketch(row) for row in sorted(sample)}
-        describer = describer.fitted(list(sketches.values()))
+        describer = describer.fitted([store.sketch(row) for row in sorted(sample)])
         everything = range(len(contents.places))
         # Described first and written at once, because writing much locks readers out.
         encoded = [
             vector
             for row in (tracked(everything, "Indexing") if up_to == np.inf else everything)
-            for vector in encode(
-                row, describer.describe(Frame(), sketches.pop(row, None) or store.sketch(row))
-            )
+            for vector in encode(row, describer.describe(Frame(), store.sketch(row)))
         ]
         store.set_vectors(encoded)
         store.set_model("describer", describer.kind, describer.to_bytes())

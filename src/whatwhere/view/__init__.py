@@ -1,4 +1,4 @@
-"""Pictures and offline pages of scans and their boxes."""
+"""Pictures and offline pages of scans, boxes and maps."""
 
 from pathlib import Path
 
@@ -10,11 +10,9 @@ from whatwhere.io import as_cloud, atomic_write
 from whatwhere.io.files import StrPath
 from whatwhere.view.page import write_page
 from whatwhere.view.picture import write_picture
-from whatwhere.view.scene import scan_scene
+from whatwhere.view.scene import is_page, scan_scene
 
 __all__ = ["view_scan"]
-
-_WRITERS = {".html": write_page, ".htm": write_page, ".png": write_picture}
 
 
 def view_scan(
@@ -32,9 +30,7 @@ def view_scan(
     `boxes.up`, or else z. `colors` is (N, 3) RGB. The title defaults to the file's name.
     """
     path = Path(path)
-    writer = _WRITERS.get(path.suffix.lower())
-    if writer is None:
-        raise InputError(f"{path}: a view is a page or a picture; end its name with .html or .png")
+    writer = write_page if is_page(path) else write_picture
     cloud = as_cloud(points, colors)
     if not len(cloud.points):
         raise InputError(f"{title or path}: there are no finite points to show; check the scan")

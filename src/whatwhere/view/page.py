@@ -2,18 +2,20 @@
 
 import base64
 import json
+from collections.abc import Sequence
 from importlib.resources import files
 from pathlib import Path
 from string import Template
 
 import numpy as np
 
-from whatwhere.view.scene import ELEVATION, Outline, Scene
+from whatwhere.io.images import to_jpeg
+from whatwhere.view.scene import ELEVATION, Card, Outline, Scene
 
 _SCRIPTS = ("points.js", "page.js")
 
 
-def write_page(path: Path, scene: Scene) -> None:
+def write_page(path: Path, scene: Scene, cards: Sequence[Card] = ()) -> None:
     surface = scene.surface
     data = {
         "title": scene.title,
@@ -29,6 +31,7 @@ def write_page(path: Path, scene: Scene) -> None:
         "cut": scene.cut,
         "azimuth": scene.azimuth,
         "elevation": ELEVATION,
+        "cards": [(card.text, base64.b64encode(to_jpeg(card.picture)).decode()) for card in cards],
     }
     templates = files("whatwhere.view") / "templates"
     page = Template((templates / "page.html").read_text(encoding="utf-8")).substitute(

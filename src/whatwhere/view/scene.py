@@ -3,18 +3,22 @@
 from __future__ import annotations
 
 from collections import Counter
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
 
 import numpy as np
 
+from whatwhere.errors import InputError
 from whatwhere.geometry.boxes import Box, Boxes
 from whatwhere.io import Cloud
+from whatwhere.io.files import StrPath
 from whatwhere.view.surface import Surface, fit_surface
 
 MOST_POINTS = 400_000
 ELEVATION = np.radians(46)
 
-_PALETTE = (
+PALETTE = (
     *("#e8590c", "#1c7ed6", "#2f9e44", "#ae3ec9", "#e0a100", "#0c9fa8", "#e03163", "#5f4bd8", "#74a816"),
     *("#9c5f2e", "#e566b4", "#1b4f9c", "#0b7a5c", "#b02525", "#5c7a99", "#8a7d12", "#7a2a6e", "#45aee8"),
 )
@@ -62,6 +66,23 @@ class Scene:
     """Direction from the scene to the camera, in radians about z."""
 
 
+@dataclass(frozen=True, eq=False)
+class Card:
+    """A small picture with its caption, shown beside a scene."""
+
+    text: str
+    picture: np.ndarray
+    """(H, W, 3) uint8."""
+
+
+def is_page(path: StrPath) -> bool:
+    """Whether a view of this name is a page and not a picture."""
+    suffix = Path(path).suffix.lower()
+    if suffix not in (".html", ".htm", ".png"):
+        raise InputError(f"{path}: a view is a page or a picture; end its name with .html or .png")
+    return suffix != ".png"
+
+
 def camera_axes(azimuth: float) -> np.ndarray:
     """Rows: right, up and towards the camera."""
     right = np.array([-np.sin(azimuth), np.cos(azimuth), 0])
@@ -69,7 +90,10 @@ def camera_axes(azimuth: float) -> np.ndarray:
     return np.array([right, np.cross(back, right), back])
 
 
-def scan_scene(title: str, cloud: Cloud, boxes: Boxes | None, labels: Boxes | None) -> Scene:
+def scan_scene(
+    title: str, cloud: Cloud, boxes: Boxes | None, labels: Boxes | None, paths: Sequence[Outline] = ()
+) -> Scene:
+    """`paths` are further lines, in the scan's frame."""
     from scipy.spatial.transform import Rotation
 
     boxes, labels = (Boxes() if given is None else given for given in (boxes, labels))
@@ -92,6 +116,8 @@ def scan_scene(title: str, cloud: Cloud, boxes: Boxes | None, labels: Boxes | No
         )
 
     outlines = (*(outline(box, False) for box in boxes), *(outline(box, True) for box in labels))
+    turn = level_from_scan.as_matrix().T
+    outlines += tuple(replace(path, segments=path.segments @ turn - origin) for path in paths)
     names = Counter(outline.group for outline in outlines)
     ranked = sorted(names, key=lambda name: (-names[name], name))
     return Scene(
@@ -102,9 +128,9 @@ def scan_scene(title: str, cloud: Cloud, boxes: Boxes | None, labels: Boxes | No
         tint=0.62 if cloud.colors is None else 0.2,
         owners=np.where(surface.floor(top), -1, _owners(points, boxes, extent / 400)),
         outlines=outlines,
-        groups={name: _PALETTE[index % len(_PALETTE)] for index, name in enumerate(ranked)},
+        groups={name: PALETTE[index % len(PALETTE)] for index, name in enumerate(ranked)},
         bounds=np.array([low, high]) - origin + [[-extent / 50], [extent / 50]],
-        cut=surface.below_ceiling(top, boxes.units or 1.0),
+        cut=None if paths else surface.below_ceiling(top, boxes.units or 1.0),
         azimuth=_best_azimuth(surface),
     )
 

@@ -25,6 +25,15 @@ function addLegendRow(name, color) {
   return { color, box, count, rgb: [1, 3, 5].map((i) => parseInt(color.slice(i, i + 2), 16)) };
 }
 
+function addCard([text, jpeg]) {
+  const [card, caption, picture] = ["figure", "figcaption", "img"].map((tag) => document.createElement(tag));
+  caption.textContent = text;
+  Object.assign(picture, { alt: "", src: `data:image/jpeg;base64,${jpeg}` });
+  card.append(caption, picture);
+  element("cards").append(card);
+  element("cards").hidden = false;
+}
+
 function passesScore(outline) {
   return outline.score === null || outline.score >= element("score").valueAsNumber;
 }
@@ -176,5 +185,6 @@ element("summary").textContent = points
 element("score").parentElement.hidden = scene.outlines.every((outline) => outline.score === null);
 element("references").parentElement.hidden = !hasReferences;
 element("cut").value = scene.cut === null ? 1 : scene.cut / high[2];
+scene.cards.forEach(addCard);
 resetCamera();
 applyControls();
