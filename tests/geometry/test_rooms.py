@@ -189,3 +189,11 @@ def test_shapes_that_are_no_rooms_get_a_rotation_or_a_clear_error(size, count):
         assert "--u" in str(error)
     else:
         assert np.linalg.det(rotation) == pytest.approx(1)
+
+
+def test_a_judge_settles_a_close_case():
+    rng, size = np.random.default_rng(0), np.array([3.0, 3.0, 3.0])
+    cube, axes = rng.uniform(0, size, (30_000, 3)), rng.integers(3, size=30_000)
+    cube[np.arange(len(cube)), axes] = size[axes] * rng.integers(2, size=len(cube))
+    assert level_room(cube).up.tolist() == [0, 0, 1]
+    assert level_room(cube, judge=lambda reading: 5 * reading.up[1]).up.tolist() == [0, 1, 0]

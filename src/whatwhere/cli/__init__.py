@@ -1,6 +1,7 @@
 """The `whatwhere` command: parse, call, print. Commands import what they need late, so that help is quick."""
 
 import logging
+import os
 import sys
 
 import typer
@@ -47,6 +48,8 @@ class _Notes(logging.Handler):
 
 
 def main() -> None:
+    # With huge pages, torch spends far less time in page faults on Linux.
+    os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
     notes = logging.getLogger("whatwhere")
     notes.handlers, notes.propagate = [_Notes()], False
     notes.setLevel(logging.INFO)
@@ -54,4 +57,7 @@ def main() -> None:
         app()
     except (InputError, OSError) as error:
         print(f"whatwhere: {error}", file=sys.stderr)
+        sys.exit(1)
+    except MemoryError:
+        print("whatwhere: out of memory. Give a smaller input or a smaller batch.", file=sys.stderr)
         sys.exit(1)

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
+from functools import partial
+from itertools import islice
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -24,6 +26,7 @@ from whatwhere.weights.devices import choose_device
 Selector = Callable[[Candidates], Found]
 
 _DENSE = 300_000
+_FAMILIAR = 0.4
 
 
 class Detector:
@@ -85,10 +88,8 @@ class Detector:
             if not len(cloud.points):
                 raise InputError("the scan has no finite points. Export it again.")
             points = network_columns(cloud, settings)
-            frame = level(points, settings, up, units)
-        points = frame.points(points)
-        del cloud
-        parts = [self._detect_in(tile, selector) for tile in tiles(points, settings)]
+            frame = level(points, settings, up, units, lambda frame: self._familiarity(frame.points(points)))
+        parts = [self._detect_in(tile, selector) for tile in tiles(frame.points(points), settings)]
         found = join_tiles([found for found, _ in parts], settings.min_score)
         # The lowest storey's, without being misled by a few fragments below it.
         floor = np.quantile([floor for _, floor in parts] or [0], 0.1, method="nearest")
@@ -101,6 +102,13 @@ class Detector:
             up=tuple((frame.rotation[2] + 0.0).tolist()),
             floor=float(floor / frame.scale + frame.rotation[2] @ frame.origin),
         )
+
+    def _familiarity(self, points: np.ndarray) -> float:
+        """Evidence, roughly in log-odds, that level points are the right way up: objects are found there."""
+        settings = self.network.settings
+        selector = partial(select, min_score=_FAMILIAR, confident=0)
+        found = (self._detect_in(tile, selector)[0] for tile in islice(tiles(points, settings), 2))
+        return 2 * math.log1p(3 * sum((part.scores - _FAMILIAR).sum() for part in found))
 
     @torch.inference_mode()
     def _detect_in(self, tile: Tile, selector: Selector) -> tuple[Found, float]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,6 +13,7 @@ from whatwhere.detection.settings import Settings
 from whatwhere.errors import InputError
 from whatwhere.geometry import (
     Box,
+    Levelling,
     dominant_heading,
     floor_height,
     level_room,
@@ -121,17 +122,24 @@ def sample(points: np.ndarray, settings: Settings, salt: int = 0) -> np.ndarray:
 
 
 def level(
-    points: np.ndarray, settings: Settings, up: str | None = None, units: str | float | None = None
+    points: np.ndarray,
+    settings: Settings,
+    up: str | None = None,
+    units: str | float | None = None,
+    judge: Callable[[Frame], float] | None = None,
 ) -> Frame:
     """The level frame, in the network's units, of a scan. Only models of rooms infer anything."""
     if not settings.indoors:
         up, units = up or settings.up, units or "m"
-    found = level_room(points[:, :3], up, units)
-    scale = found.units * settings.scale
-    # An origin near the points keeps float32 precise in a map projection's coordinates.
-    # Rounded, it does not depend on their order.
     middle = np.median(points[:: len(points) // 1000 + 1, :3], axis=0).astype(np.float64)
-    return Frame(np.round(middle * scale / 100) * 100 / scale, found.level_from_scan, scale)
+
+    def frame(found: Levelling) -> Frame:
+        # An origin near the points keeps float32 precise in a map projection's coordinates.
+        # Rounded, it does not depend on their order.
+        scale = found.units * settings.scale
+        return Frame(np.round(middle * scale / 100) * 100 / scale, found.level_from_scan, scale)
+
+    return frame(level_room(points[:, :3], up, units, (lambda found: judge(frame(found))) if judge else None))
 
 
 def network_columns(cloud: Cloud, settings: Settings) -> np.ndarray:

@@ -73,6 +73,8 @@ class Settings:
         )
         require(self.points == 0 or self.points >= self.centres[0], "points is below the first of centres")
         require(min(*self.widths, self.embedding, self.seed_width) >= 4, "a width is below 4")
+        require(max(*self.widths, self.embedding, self.seed_width) <= 2048, "a width is above 2,048")
+        require(self.blocks <= 32 and self.points <= 1e7, "blocks is above 32, or points above 10 million")
         sizes = (self.scale, self.expansion, self.proposals, self.cluster_radius, self.heading_bins)
         require(min(*sizes, *self.centres, *self.radii, *self.neighbours) > 0, "a size or count is 0")
         require(self.encoder == "3dlg" or self.interaction != "attention", "attention needs encoder=3dlg")

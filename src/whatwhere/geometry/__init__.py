@@ -1,5 +1,6 @@
 """Fast operators on NumPy point clouds and boxes. Nothing here needs torch."""
 
+from whatwhere.geometry import compiling  # noqa: F401
 from whatwhere.geometry.balls import ball_query
 from whatwhere.geometry.boxes import Box, Boxes
 from whatwhere.geometry.levelling import Levelling, level_room, parse_units, parse_up

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -27,10 +28,16 @@ class Levelling:
     """(3,) unit vector in the scan's frame."""
 
 
-def level_room(points: ArrayLike, up: str | None = None, units: str | float | None = None) -> Levelling:
+def level_room(
+    points: ArrayLike,
+    up: str | None = None,
+    units: str | float | None = None,
+    judge: Callable[[Levelling], float] | None = None,
+) -> Levelling:
     """Find which way is up in (N, 3) points of rooms or of one depth frame, and their units.
 
     What is given is used as it is. Raises `InputError`, naming the flag to give, when the scan does not say.
+    Where the room's shape leaves up in doubt, `judge` is asked for the log-odds of each reading.
     """
     cloud = as_points(points)
     vertical = None if up is None else parse_up(up)
@@ -42,7 +49,15 @@ def level_room(points: ArrayLike, up: str | None = None, units: str | float | No
             raise InputError(
                 f"the scan's {len(cloud)} points show too little of a room to level; give {flags}"
             )
-        vertical = infer_up(surfaces) if vertical is None else vertical
+
+        def evidence(direction: np.ndarray) -> float:
+            try:
+                metres = scale or infer_units(surfaces, direction)
+            except InputError:
+                return 0.0
+            return judge(Levelling(frame_with_up(direction), metres, direction)) if judge else 0.0
+
+        vertical = infer_up(surfaces, evidence if judge else None) if vertical is None else vertical
         scale = infer_units(surfaces, vertical) if scale is None else scale
     return Levelling(frame_with_up(vertical), scale, vertical)
 

@@ -8,6 +8,8 @@ roughly in log-odds; the weights for the shape started from a logistic fit to si
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
@@ -22,19 +24,39 @@ _HANDFUL = 0.02
 _STOREY = -1.0
 _BUILDING_TRUST = 3
 _LEAST_MARGIN = 0.2
+_CLOSE = 1.5
 _SNAP = math.radians(2)
 _WARP = math.radians(4)
 # A warp is tolerated up to this rise from the middle of the floor to its edge, in room heights.
 _WARP_RISE = 0.07
 
 
-def infer_up(surfaces: Surfaces) -> np.ndarray:
-    """The (3,) unit vector that points up: exactly an axis of the scan if it is close to one."""
+class Vertical(NamedTuple):
+    up: np.ndarray
+    """(3,) unit vector: exactly an axis of the scan if it is close to one."""
+    doubt: float
+    """How much less evidence it has than the best direction."""
+
+
+def infer_up(surfaces: Surfaces, judge: Callable[[np.ndarray], float] | None = None) -> np.ndarray:
+    """The (3,) unit vector that points up. In a close case, `judge` adds evidence for each direction."""
+    rivals = [vertical for vertical in _rank(surfaces) if vertical.doubt < _CLOSE]
+    if judge and len(rivals) > 1:
+        rivals = sorted((Vertical(up, doubt - judge(up)) for up, doubt in rivals), key=lambda v: v.doubt)
+    best, *others = rivals
+    if others and others[0].doubt - best.doubt < _LEAST_MARGIN and best.up[2] != 1:
+        names = f"{_nearest_name(best.up)} or {_nearest_name(others[0].up)}"
+        raise InputError(f"cannot tell whether {names} is up in this scan; say which with --up")
+    return best.up
+
+
+def _rank(surfaces: Surfaces) -> list[Vertical]:
+    """The six directions that may be up, likeliest first."""
     axes = main_axes(surfaces)
     layout = lay_out(surfaces, axes)
     directions = np.concatenate([axes, -axes])
     view = _view(surfaces)
-    evidence, margin = _custom(directions, view), _LEAST_MARGIN
+    evidence = _custom(directions, view)
     if view is not None:
         evidence += _view_evidence(surfaces, directions, view) + _shape_evidence(layout) / 3
     elif (sheet := _sheet_evidence(layout)) is not None:
@@ -47,13 +69,11 @@ def infer_up(surfaces: Surfaces) -> np.ndarray:
                 shape[axis::3] = _shape_evidence(storey, between_slabs=True)[axis::3]
                 trust[axis::3] = _BUILDING_TRUST
         evidence = trust * evidence + shape
-        margin *= trust[evidence.argmax()]
-    second, best = np.argsort(evidence)[-2:]
-    up = _snap(directions[best], layout, best % 3)
-    if evidence[best] - evidence[second] < margin and up[2] != 1:
-        names = " or ".join(_nearest_name(directions[choice]) for choice in (best, second))
-        raise InputError(f"cannot tell whether {names} is up in this scan; say which with --up")
-    return up
+        evidence /= trust[evidence.argmax()]
+    return [
+        Vertical(_snap(directions[k], layout, k % 3), float(evidence.max() - evidence[k]))
+        for k in np.argsort(evidence)[::-1]
+    ]
 
 
 def _shape_evidence(layout: Layout, between_slabs: bool = False) -> np.ndarray:

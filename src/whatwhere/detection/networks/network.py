@@ -69,7 +69,8 @@ class DetectionNetwork(nn.Module):
         file = open_model(path, "detector")
         try:
             network = cls(override(Settings(), file.description["settings"]), file.description["classes"])
-        except (KeyError, TypeError, AttributeError, InputError) as error:
-            raise InputError(f"{file.path}: its settings are damaged ({error}). Copy it again.") from error
+        except (KeyError, TypeError, AttributeError, RuntimeError, InputError) as error:
+            cause = str(error).partition("\n")[0]
+            raise InputError(f"{file.path}: its settings are damaged ({cause}). Copy it again.") from error
         file.load_into(network)
         return network.eval()
