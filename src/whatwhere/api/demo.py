@@ -32,7 +32,7 @@ def demo(folder: str | Path = "whatwhere-demo") -> Demo:
     folder = Path(folder)
     if not (folder / _MARKER).exists() and any(any(folder.glob(f"{name}.*")) for name in ("room", "street")):
         raise InputError(
-            f"{folder}: holds files named room or street, which the demo would replace. Choose another folder."
+            f"{folder}: the demo would replace its files named room or street. Choose another folder."
         )
     folder.mkdir(parents=True, exist_ok=True)
     (folder / _MARKER).touch()

@@ -1,5 +1,7 @@
 """The `whatwhere` command: parse, call, print. Commands import what they need late, so that help is quick."""
 
+import atexit
+import gc
 import logging
 import os
 import sys
@@ -50,6 +52,9 @@ class _Notes(logging.Handler):
 def main() -> None:
     # With huge pages, torch spends far less time in page faults on Linux.
     os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
+    # Importing torch and Numba makes a million objects, and searching them for cycles takes a fifth of a run.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     notes = logging.getLogger("whatwhere")
     notes.handlers, notes.propagate = [_Notes()], False
     notes.setLevel(logging.INFO)

@@ -17,6 +17,7 @@ from whatwhere.places.contents import Contents
 from whatwhere.progress import tracked
 
 _PROBES, _NEAREST_PROBES = 60, 10
+_GPS_ERROR = 5.0
 _FIX = "Give poses in the map's frame, remove its poses.csv, or pass --trust-poses to keep them as they are."
 _log = logging.getLogger(__name__)
 
@@ -83,7 +84,7 @@ def _revisit(fix: Fix, located: Pose, given: Pose, reach: float, radius: float) 
         aside = 0 if fix.place_from_sensor is None else np.linalg.norm(fix.place_from_sensor[:3, 3])
         return Revisit(np.array([located.position]), np.array([given.position]), 1.5 * radius + float(aside))
     if in_recording is None:
-        return Revisit(np.array([located.position]), np.array([given.position]), max(reach / 8, radius))
+        return Revisit(np.array([located.position]), np.array([given.position]), max(reach / 8, _GPS_ERROR))
     axes = np.vstack([np.zeros(3), np.eye(3) * reach / 2])
     return Revisit(transform(in_map, axes), transform(in_recording, axes), reach / 8)
 

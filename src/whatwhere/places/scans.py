@@ -9,7 +9,7 @@ import numpy as np
 from scipy import ndimage
 
 from whatwhere.geometry import voxel_downsample
-from whatwhere.geometry.poses import invert, rigid
+from whatwhere.geometry.poses import invert, rigid, transform
 from whatwhere.places.overhead import CELLS_PER_REACH, Overhead, reach
 from whatwhere.places.patches import unit
 from whatwhere.places.registration import Fit, Surface, find_up, hold, measure_fit, register
@@ -20,6 +20,8 @@ _MOST_POINTS = 4000
 _SPARSE_POINTS = 1000
 _FARTHEST = 4
 _YAWS_TRIED = 24
+_BEAMS = (120, 60)
+_UPRIGHT = 180
 _HEIGHTS, _SLOPES = 12, 3
 _DIRECTIONS = np.array([(np.cos(a), np.sin(a)) for a in np.radians(range(0, 180, 2))], np.float32)
 
@@ -101,6 +103,26 @@ class Scan:
         motion = register(place.surface, self.sparse, guess, (4 * cell, 1.2 * cell))
         return motion, measure_fit(place.surface, self.sparse, motion, cell / 2, self._horizontal)
 
+    def conflict(self, place: Scan, place_from_sensor: np.ndarray) -> float:
+        """Of the upright surfaces that both should see, the share that the other scan sees through."""
+        return (
+            place._seen_through(self, place_from_sensor)
+            + self._seen_through(place, invert(place_from_sensor))
+        ) / 2
+
+    def _seen_through(self, other: Scan, self_from_other: np.ndarray) -> float:
+        beams, ranges = _beams(transform(self_from_other, other.points[other.slopes < _UPRIGHT]))
+        beyond = self._clearance[beams] - ranges
+        beyond = beyond[np.isfinite(beyond)]
+        return float((beyond > self.reach / 20).sum() / max((beyond > -self.reach / 10).sum(), 1))
+
+    @cached_property
+    def _clearance(self) -> np.ndarray:
+        """The nearest return in and around each direction, so that edges do not count."""
+        ranges = np.full(_BEAMS, np.inf)
+        np.minimum.at(ranges, *_beams(self.points.astype(np.float64)))
+        return ndimage.minimum_filter(ranges, 3, mode="wrap")
+
     @cached_property
     def _cell(self) -> float:
         """It comes in steps, so that what is computed of a place serves the next query too."""
@@ -143,6 +165,14 @@ def thin_scan(cloud: np.ndarray) -> Scan | None:
     cloud = cloud[np.abs(cloud).max(axis=1) < _FARTHEST * scale]
     points = _thinned(cloud, scale / _VOXELS_PER_REACH, _MOST_POINTS)
     return Scan(points.astype(np.float32)) if len(points) >= FEWEST_POINTS else None
+
+
+def _beams(points: np.ndarray) -> tuple[tuple[np.ndarray, np.ndarray], np.ndarray]:
+    """Each point's azimuth and elevation as indices, and its range."""
+    x, y, z = points.T
+    flat, step = np.hypot(x, y), 2 * np.pi / _BEAMS[0]
+    azimuths, elevations = (np.arctan2(y, x) + np.pi) / step, np.arctan2(flat, z) / step
+    return (azimuths.astype(int) % _BEAMS[0], elevations.astype(int) % _BEAMS[1]), np.hypot(flat, z)
 
 
 def _thinned(cloud: np.ndarray, voxel: float, most: float) -> np.ndarray:

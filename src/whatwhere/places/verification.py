@@ -17,8 +17,8 @@ from whatwhere.places.reliefs import Relief
 from whatwhere.places.sketch import Sketch
 
 _PATCH_SCORE = 0.125
-_CORRELATION, _SCAN_HOLD = 0.45, 0.22
-_RELIEF_HOLD, _RELIEF_OVERLAP, _PAIRS_HELD, _CONFLICT = 0.16, 0.5, 0.3, 0.08
+_CORRELATION, _SCAN_HOLD, _SCAN_OVERLAP, _SCAN_CONFLICT = 0.45, 0.2, 0.3, 0.14
+_RELIEF_HOLD, _RELIEF_OVERLAP, _PAIRS_HELD, _RELIEF_CONFLICT = 0.16, 0.5, 0.3, 0.08
 _IMAGES_CHECKED, _RELIEFS_CHECKED = 12, 6
 _TRUSTED = 0.5
 _WORTH_REFINING = 0.62
@@ -63,6 +63,8 @@ def refine(query: Sketch, place: Sketch, match: Match) -> Match:
     if query.scan and place.scan and match.correlation >= _WORTH_REFINING:
         motion, fit = query.scan.refine(place.scan, guess)
         strength = float(np.sqrt(match.correlation * max(fit.hold, 0) / _SCAN_HOLD))
+        strength *= min(fit.overlap / _SCAN_OVERLAP, 1)
+        strength /= 1 + (query.scan.conflict(place.scan, motion) / _SCAN_CONFLICT) ** 4
         # An image that verifies too makes up for a little.
         return replace(
             match, strength=strength * (1.2 if match.image >= 1 else 1), place_from_sensor=motion, fit=fit
@@ -125,4 +127,4 @@ def _relief_matches(
 def _relief_strength(query: Relief, place: Relief, motion: np.ndarray, fit: Fit, texture: float) -> float:
     """Shape or texture must hold the pose, and neither camera may see through what the other saw."""
     shape = min(fit.hold / _RELIEF_HOLD, 2 * fit.overlap / _RELIEF_OVERLAP - 1)
-    return max(shape, texture, 0) / (1 + (query.conflict(place, motion) / _CONFLICT) ** 3)
+    return max(shape, texture, 0) / (1 + (query.conflict(place, motion) / _RELIEF_CONFLICT) ** 3)
