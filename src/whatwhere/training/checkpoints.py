@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import json
 import pickle
 from dataclasses import asdict, dataclass
@@ -42,8 +43,10 @@ class Checkpoint:
             "module": self.module.state_dict(),
             "optimizers": [optimizer.state_dict() for optimizer in self.optimizers],
         }
-        with atomic_write(self.path) as temporary, temporary.open("wb") as file:
-            torch.save(state, file)
+        # Writing by itself, torch would report a full disk as an internal error.
+        torch.save(state, buffer := io.BytesIO())
+        with atomic_write(self.path) as temporary:
+            temporary.write_bytes(buffer.getbuffer())
 
     def restore(self) -> Clock:
         """Load the stored state, if there is one, and say how far it had come."""
