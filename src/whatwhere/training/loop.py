@@ -114,7 +114,7 @@ def train(
             if (
                 int(before * _VALIDATIONS) < int(done * _VALIDATIONS)
                 and done < 1
-                and clock.seconds > 20 * done
+                and fabric.broadcast(clock.seconds > 20 * done)
             ):
                 validate()
     if fabric.is_global_zero:
