@@ -15,8 +15,10 @@ if TYPE_CHECKING:
     from whatwhere.io import read_cloud as read_cloud
     from whatwhere.places.evaluation import evaluate_places as evaluate_places
     from whatwhere.places.night.teaching import train_night as train_night
+    from whatwhere.places.picnet.inspection import view_attention as view_attention
     from whatwhere.places.picnet.teaching import train_places as train_places
     from whatwhere.places.placemap import PlaceMap as PlaceMap
+    from whatwhere.places.protocol import evaluate_retrieval as evaluate_retrieval
     from whatwhere.places.sequence import Track as Track
     from whatwhere.simulate import simulate_rooms as simulate_rooms
     from whatwhere.simulate.streets import simulate_streets as simulate_streets
@@ -34,12 +36,14 @@ _HOMES = {
     "detect": "detection.detector",
     "evaluate_detector": "detection.evaluation",
     "evaluate_places": "places.evaluation",
+    "evaluate_retrieval": "places.protocol",
     "read_cloud": "io",
     "simulate_rooms": "simulate",
     "simulate_streets": "simulate.streets",
     "train_detector": "detection.teaching",
     "train_night": "places.night.teaching",
     "train_places": "places.picnet.teaching",
+    "view_attention": "places.picnet.inspection",
     "view_scan": "view",
 }
 __all__ = list(_HOMES)

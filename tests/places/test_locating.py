@@ -1,5 +1,6 @@
 """The pipeline on simulated drives and rooms, judged by the simulator's own poses."""
 
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -9,6 +10,7 @@ from scipy.spatial.transform import Rotation
 
 import whatwhere as ww
 from whatwhere.geometry.poses import difference, invert, planar, rigid, transform
+from whatwhere.places.search import search
 from whatwhere.simulate.streets import simulate_drives
 
 CAMERA = np.array([[70, 0, 40], [0, 70, 30], [0, 0, 1.0]])
@@ -58,6 +60,19 @@ def test_a_scan_from_the_other_direction_gets_its_pose(sensor):
         )
 
 
+def test_the_nearest_place_is_named_even_if_the_search_missed_it(monkeypatch):
+    frame, pose = drive(0)[6]
+
+    def missing_it(*arguments):
+        ranking = search(*arguments)
+        return replace(ranking, rows=[row for row in ranking.rows if row != 6])
+
+    monkeypatch.setattr("whatwhere.places.locating.search", missing_it)
+    fix = shared("cloud").locate(cloud=frame.cloud)
+    assert fix.place == fix.candidates[0].place == "m6"
+    assert_at(fix, UTM @ pose)
+
+
 def test_the_scale_comes_from_the_data():
     places = ww.PlaceMap.create()
     for number, (frame, pose) in enumerate(drive(0)[:5]):
@@ -76,7 +91,7 @@ def test_another_town_is_unknown():
         assert fix.confidence < 0.5
 
 
-def test_a_bare_corridor_fixes_no_pose():
+def test_a_bare_corridor_fixes_no_pose_and_leaves_the_place_to_the_image():
     def corridor(seed):
         rng = np.random.default_rng(seed)
         x, across = rng.uniform(-20, 20, 9000), rng.uniform(-1, 1, 9000)
@@ -87,8 +102,12 @@ def test_a_bare_corridor_fixes_no_pose():
         return points + rng.normal(0, 0.01, points.shape)
 
     places = ww.PlaceMap.create()
-    places.add("corridor", cloud=corridor(0))
-    assert not places.locate(cloud=corridor(1)).found
+    images = [frame.image for frame, _ in drive(0)[::6]]
+    for number, image in enumerate(images):
+        places.add(number, image=image, cloud=corridor(number), world_from_sensor=(100 * number, 0, 0))
+    assert not places.locate(cloud=corridor(9)).found
+    fix = places.locate(image=images[1][20:, 30:], cloud=corridor(9))
+    assert (fix.place, fix.place_from_sensor) == ("1", None)
 
 
 @pytest.mark.parametrize("posed", [True, False])

@@ -66,6 +66,9 @@ def locate(contents: Contents, frame: Frame, query: Sketch, rows: int, track: Tr
     merits = {row: value + sway * prior[row] for row, value in evidence.items()}
     if best.strength >= _CHANCE:
         merits[best.row] = max(merits.values()) + 1e-3
+    if "cloud" in contents.places[best.row].sensors and not query.scan:
+        # The stored pose is the LiDAR's, and where the depth camera sits beside it is not known.
+        best = replace(best, place_from_sensor=None)
     return _answer(contents, best, margin, merits)
 
 
@@ -81,7 +84,11 @@ def _spots(
         if evidence >= _CONTENDER * max(verified) if verified else len(spots) < _TRIES or evidence >= 1:
             image = max(match.image for match in members)
             followed = max(support[match.row] for match in members)
-            spots.append(Spot(_represent(query, members, contents, rows), evidence, image, followed))
+            match = _represent(query, members, contents, rows)
+            if match.strength < 1:
+                by_image = [other for other in members if other.place_from_sensor is None]
+                match = next((other for other in by_image if other.strength >= 1), match)
+            spots.append(Spot(match, evidence, image, followed))
     return spots
 
 
