@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from itertools import permutations
+from itertools import pairwise, permutations
 
 import numpy as np
 from scipy.spatial import KDTree
@@ -68,7 +68,7 @@ def top_percent(places: int) -> int:
 def score_retrieval(drives: Drives, described: Sequence[Described], near: float) -> RetrievalScores:
     """`described` has every frame of the drives, in order. A pair with no true match is left out."""
     places, starts = drives.positions(), np.cumsum([0, *map(len, drives.recordings)])
-    frames = [described[start:end] for start, end in zip(starts, starts[1:], strict=False)]
+    frames = [described[start:end] for start, end in pairwise(starts)]
     widths = {channel: len(vector) for vectors, _ in described for channel, vector in vectors.items()}
     tables = [{channel: _table(drive, channel, widths[channel]) for channel in widths} for drive in frames]
     sensors, pairs = sorted(channel for channel in widths if "+" not in channel), []

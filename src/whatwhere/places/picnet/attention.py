@@ -41,7 +41,7 @@ class AttentionVLAD(NetVLAD):
 
     def attention(self, features: Tensor) -> Tensor:
         """(B, N) weights of unit features, from 0 to 1."""
-        return self.attend(features).squeeze(2).sigmoid()
+        return self.attend(features).squeeze(-1).sigmoid()
 
 
 class ChannelAttention(nn.Module):

@@ -7,7 +7,7 @@ from torch import Tensor
 
 
 def lazy_quadruplet(tuples: Tensor, positives: int, margins: tuple[float, ...]) -> tuple[Tensor, Tensor]:
-    """PointNetVLAD's loss on (B, T, D) tuples: a query, its positives, its negatives, and another negative."""
+    """PointNetVLAD's loss on (B, T, D) tuples: a query, its positives, its negatives and another one."""
     query, same, different, other = tuples.split([1, positives, tuples.shape[1] - positives - 2, 1], dim=1)
     closest = (same - query).square().sum(dim=2).amin(dim=1)
     first, second = (
