@@ -3,13 +3,14 @@
 import json
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
 import whatwhere as ww
 from whatwhere.cli import options
 from whatwhere.cli.files import print_facts
+from whatwhere.cli.picnet import Images, Night, print_retrieval
 from whatwhere.errors import InputError
 
 if TYPE_CHECKING:
@@ -29,11 +30,14 @@ def build(
     recording: Recording,
     output: Annotated[Path, typer.Option("--output", "-o", help="The map. An interrupted build resumes.")],
     model: Model = None,
+    night: Night = None,
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace a map of that name.")] = False,
     device: options.Device = None,
 ) -> None:
     """Make a map from a recording."""
-    with ww.PlaceMap.build(recording, output, model=model, overwrite=overwrite, device=device) as places:
+    with ww.PlaceMap.build(
+        recording, output, model=model, night=night, overwrite=overwrite, device=device
+    ) as places:
         typer.echo(f"{output}: {len(places)} places", err=True)
 
 
@@ -97,8 +101,19 @@ def locate(
 
 
 def evaluate(
-    data: Annotated[Path, typer.Argument(help="A folder of recordings with poses in one frame.")],
+    data: Annotated[
+        Path, typer.Argument(help="A folder of recordings with poses in one frame, or an Oxford layout.")
+    ],
     model: Model = None,
+    night: Night = None,
+    protocol: Annotated[
+        Literal["locate", "benchmark"] | None,
+        typer.Option(
+            help="locate scores verified answers; benchmark scores descriptors alone, as on Oxford.",
+            show_default="benchmark on Oxford's layouts, else locate",
+        ),
+    ] = None,
+    images: Images = None,
     near: Annotated[float, typer.Option(min=0, help="Metres within which a place is the right one.")] = 25,
     far: Annotated[
         float | None,
@@ -110,7 +125,17 @@ def evaluate(
     device: options.Device = None,
 ) -> None:
     """Map each recording, locate the others in it, and print recall, precision and pose errors."""
-    scores = ww.evaluate_places(data, model, near=near, far=far, sequence=sequence, plot=plot, device=device)
+    from whatwhere.places.datasets import is_oxford
+
+    common: dict[str, Any] = {"near": near, "night": night, "plot": plot, "device": device}
+    if protocol == "benchmark" or (protocol is None and is_oxford(data)):
+        if sequence or far is not None:
+            raise InputError("--sequence and --far have no part in the benchmark protocol; leave them out")
+        print_retrieval(ww.evaluate_retrieval(data, model, images=images, **common), as_json)
+        return
+    if images or is_oxford(data):
+        raise InputError(f"{data}: Oxford's layouts and --images need --protocol benchmark")
+    scores = ww.evaluate_places(data, model, far=far, sequence=sequence, **common)
     summary = scores.summary()
     if as_json:
         print(json.dumps(summary))

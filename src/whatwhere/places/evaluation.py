@@ -10,7 +10,8 @@ from whatwhere.errors import InputError
 from whatwhere.io.files import StrPath
 from whatwhere.io.recordings import open_recordings
 from whatwhere.places.metrics import RANKS, PlaceScores, judge
-from whatwhere.places.placemap import Model, PlaceMap
+from whatwhere.places.models import Model, Night
+from whatwhere.places.placemap import PlaceMap
 from whatwhere.view.plots import plot_place_scores, require_picture
 
 
@@ -21,6 +22,7 @@ def evaluate_places(
     near: float = 25,
     far: float | None = None,
     sequence: bool = False,
+    night: Night = None,
     plot: StrPath | None = None,
     device: str | None = None,
 ) -> PlaceScores:
@@ -46,7 +48,7 @@ def evaluate_places(
     for mapped in [drive for drive in drives if drive.name == "map"] or drives:
         with (
             TemporaryDirectory() as scratch,
-            PlaceMap.build(mapped, Path(scratch, "map"), model=model, device=device) as places,
+            PlaceMap.build(mapped, Path(scratch, "map"), model=model, night=night, device=device) as places,
         ):
             poses = {place.name: place.pose for place in places.places if place.pose}
             for drive in (other for other in drives if other is not mapped):

@@ -21,7 +21,7 @@ from whatwhere.places.answers import Fix, read_answers
 from whatwhere.places.contents import Contents
 from whatwhere.places.describer import Describer, FittedDescriber, Preprocessor
 from whatwhere.places.locating import locate
-from whatwhere.places.models import load_describer
+from whatwhere.places.models import Model, Night, load_describer, load_preprocessor
 from whatwhere.places.origins import find_origin
 from whatwhere.places.patches import IMAGE_MODEL
 from whatwhere.places.sequence import Track
@@ -31,8 +31,6 @@ from whatwhere.places.viewing import draw_map
 from whatwhere.places.writing import Entry, add_places, fingerprint, refit, writing
 from whatwhere.progress import tracked
 from whatwhere.view.maps import write_map_view
-
-Model = str | Path | Describer | None
 
 _BATCH = 8
 _LIVE = "live"
@@ -58,12 +56,12 @@ class PlaceMap:
         path: StrPath | None = None,
         *,
         model: Model = None,
-        preprocessor: Preprocessor | None = None,
+        night: Night = None,
         device: str | None = None,
     ) -> Self:
         """An empty map: a new file, or without a path one in memory, which `save` can write later."""
         places = cls(Store(None), device)
-        describer = _describer(model, device)
+        describer, preprocessor = load_describer(model, device), load_preprocessor(night, device)
         with places._store.transaction(write=True):
             places._store.set_fact("image_model", IMAGE_MODEL)
             places._store.set_model("describer", describer.kind, describer.to_bytes())
@@ -84,16 +82,18 @@ class PlaceMap:
         path: StrPath | None = None,
         *,
         model: Model = None,
-        preprocessor: Preprocessor | None = None,
+        night: Night = None,
         overwrite: bool = False,
         device: str | None = None,
     ) -> Self:
         """Map a recording. A build that was interrupted resumes; any other file at `path` is refused.
 
-        With `overwrite`, a map at `path` is replaced once the new one is complete.
+        With `overwrite`, a map at `path` is replaced once the new one is complete. `model` is a trained
+        PIC-Net, and `night` turns night images into day, here and in every query. The map holds both.
         """
-        recording, describer = open_recording(recording), _describer(model, device)
-        options: dict[str, Any] = {"model": describer, "preprocessor": preprocessor, "device": device}
+        recording = open_recording(recording)
+        describer, preprocessor = load_describer(model, device), load_preprocessor(night, device)
+        options: dict[str, Any] = {"model": describer, "night": preprocessor, "device": device}
         if path is not None and is_map(Path(path)):
             if overwrite:
                 with atomic_write(path) as temporary:
@@ -307,7 +307,3 @@ class PlaceMap:
         if isinstance(describer, FittedDescriber) and stored[0] and stored[0][0] == describer.kind:
             wanted[0] = stored[0]
         return stored == wanted and begun in ([], [(fingerprint(recording), False)])
-
-
-def _describer(model: Model, device: str | None) -> Describer:
-    return load_describer(model, device) if model is None or isinstance(model, str | Path) else model
