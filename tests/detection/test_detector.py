@@ -79,6 +79,14 @@ def test_results_are_in_the_scans_own_frame_and_units(detector, room, angles, pe
     assert moved[0].contains(move(room.points)).sum() > 50
 
 
+def test_several_looks_find_the_same_objects_once(detector, room):
+    one, many = detector(room.points), detector(room.points, looks=8)
+    assert one != many
+    assert matched(many, one) >= 0.85
+    assert matched(many, room.boxes) >= matched(one, room.boxes) - 0.05
+    assert len(many) == pytest.approx(len(one), rel=0.2)
+
+
 def test_aligned_boxes_follow_the_axes(detector, room):
     boxes = detector(room.points, aligned=True)
     assert boxes.aligned

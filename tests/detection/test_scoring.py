@@ -66,7 +66,7 @@ def test_a_fine_class_counts_as_coarse_only_where_the_labels_lack_it():
 def test_users_get_one_confident_label_per_object():
     boxes = np.array([[0, 0, 0, 2, 1, 1, 0], [0, 0, 0, 1, 2, 1, np.pi / 2], [5, 0, 0, 1, 1, 1, 0]])
     candidates = Candidates(
-        boxes, np.array([[0.9, 0.8], [0.9, 0.1], [0.0, 0.5]]), np.ones(3), np.empty((0, 3))
+        boxes, np.array([[0.9, 0.8], [0.9, 0.1], [0.0, 0.5]]), np.ones(3), np.empty((0, 3)), np.zeros(3, int)
     )
     found = select(candidates, 0.3, 0.3)
     assert (found.classes.tolist(), found.scores.tolist()) == ([0, 1], [0.9, 0.5])
@@ -74,12 +74,20 @@ def test_users_get_one_confident_label_per_object():
     assert select(candidates, 0.01, 0.3).classes.tolist() == [0, 1, 1]
 
 
+def test_a_score_is_the_mean_of_each_looks_best():
+    scores, looks = np.array([[0.9], [0.5], [0.7], [0.8]]), np.array([0, 0, 1, 1])
+    found = select(Candidates(cubes(0, 0, 0, 5), scores, np.ones(4), np.empty((0, 3)), looks), 0.01, 0.5)
+    np.testing.assert_allclose(found.scores, [0.8, 0.4])
+
+
 def test_the_benchmarks_protocol():
     # Kept; suppressed; overlapping but of another class; without points; too weak.
     boxes, objectness = cubes(0, 0.2, 0.1, 9, 3), np.array([0.9, 0.8, 0.7, 0.9, 0.05])
     probabilities = np.array([[0.6, 0.4], [0.9, 0.1], [0.3, 0.7], [1, 0], [1, 0]])
     points = np.repeat([[0.0, 0, 0], [3, 0, 0], [9, 0, 0]], (5, 5, 4), axis=0)
-    found = select_for_benchmark(Candidates(boxes, objectness[:, None] * probabilities, objectness, points))
+    found = select_for_benchmark(
+        Candidates(boxes, objectness[:, None] * probabilities, objectness, points, np.zeros(5, int))
+    )
     assert found.boxes[:, 0].tolist() == [0, 0, 0.1, 0.1]
     assert found.classes.tolist() == [0, 1, 0, 1]
     np.testing.assert_allclose(found.scores, [0.54, 0.36, 0.21, 0.49])

@@ -37,6 +37,7 @@ def detect(
     units: Annotated[
         str | None, typer.Option(help="m, cm, mm, ft, in, or metres per unit.", show_default="inferred")
     ] = None,
+    looks: Annotated[int, typer.Option(min=1, max=8, help="Mirrored copies to average: slower, better.")] = 1,
     device: options.Device = None,
 ) -> None:
     """Find the objects in scans."""
@@ -46,7 +47,7 @@ def detect(
         raise InputError(f"--format {form} writes files. Add -o with a folder for them.")
     detector, failed = ww.Detector.load(model, device), False
     for scan, result in detect_files(
-        detector, scans, output, form, min_score=min_score, aligned=aligned, up=up, units=units
+        detector, scans, output, form, min_score=min_score, aligned=aligned, up=up, units=units, looks=looks
     ):
         if isinstance(result, InputError):
             typer.echo(f"whatwhere: {result}", err=True)

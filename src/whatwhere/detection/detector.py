@@ -27,6 +27,13 @@ Selector = Callable[[Candidates], Found]
 
 _DENSE = 300_000
 _FAMILIAR = 0.4
+# Shifts of half a voxel give other voxels. Mirroring in x comes first, as every preset is trained with it.
+_LOOKS = tuple(
+    Frame(
+        np.array([0.025 * (k & 1), 0.0125 * (k & 2), 0]), np.diag([1 - 2 * (k & 1), 1 - (k & 2), 1.0]), scale
+    )
+    for k, scale in enumerate((1, 1, 0.95, 1.05, 1.05, 0.95, 1, 1))
+)
 
 
 class Detector:
@@ -52,16 +59,20 @@ class Detector:
         aligned: bool = False,
         up: str | None = None,
         units: str | float | None = None,
+        looks: int = 1,
     ) -> Boxes:
         """The objects in a file, an (N, 3) array or tensor, or a `Cloud`: best first, in its frame and units.
 
         With `aligned`, boxes follow the scan's axes and not the objects'. `up` is an axis such as "y" or
         "-z", and `units` is "m", "cm", "mm", "ft", "in" or metres per unit; a model of rooms infers both.
+        With several `looks`, the network sees mirrored and shifted copies too, which is slower and better.
         """
         confident = self.network.settings.min_score
         threshold = confident if min_score is None else min_score
         if not 0 <= threshold <= 1:
             raise InputError(f"--min-score must lie between 0 and 1, not {min_score}.")
+        if not 1 <= looks <= len(_LOOKS):
+            raise InputError(f"--looks must lie between 1 and {len(_LOOKS)}, not {looks}.")
 
         aligned = aligned or not self.network.settings.has_heading
 
@@ -71,7 +82,7 @@ class Detector:
                 boxes=tight_hulls(found.boxes, candidates.points) if aligned else long_side_first(found.boxes)
             )
 
-        return self.run(scan, for_users, aligned, up, units)
+        return self.run(scan, for_users, aligned, up, units, looks)
 
     def run(
         self,
@@ -80,6 +91,7 @@ class Detector:
         aligned: bool,
         up: str | None = None,
         units: str | float | None = None,
+        looks: int = 1,
     ) -> Boxes:
         """Detect with another way of choosing among the proposals."""
         settings, is_file = self.network.settings, isinstance(scan, str | PathLike)
@@ -89,7 +101,7 @@ class Detector:
                 raise InputError("the scan has no finite points. Export it again.")
             points = network_columns(cloud, settings)
             frame = level(points, settings, up, units, lambda frame: self._familiarity(frame.points(points)))
-        parts = [self._detect_in(tile, selector) for tile in tiles(frame.points(points), settings)]
+        parts = [self._detect_in(tile, selector, looks) for tile in tiles(frame.points(points), settings)]
         found = join_tiles([found for found, _ in parts], settings.min_score)
         # The lowest storey's, without being misled by a few fragments below it.
         floor = np.quantile([floor for _, floor in parts] or [0], 0.1, method="nearest")
@@ -110,33 +122,37 @@ class Detector:
         found = (self._detect_in(tile, selector)[0] for tile in islice(tiles(points, settings), 2))
         return 2 * math.log1p(3 * sum((part.scores - _FAMILIAR).sum() for part in found))
 
-    @torch.inference_mode()
-    def _detect_in(self, tile: Tile, selector: Selector) -> tuple[Found, float]:
+    def _detect_in(self, tile: Tile, selector: Selector, looks: int = 1) -> tuple[Found, float]:
         """A tile's own objects and its floor's height, in the frame of its points."""
-        settings, device = self.network.settings, next(self.network.parameters()).device
+        settings = self.network.settings
         points = (
             thin(tile.points, settings.voxel / 2)
             if settings.voxel and len(tile.points) > _DENSE
             else tile.points
         )
         frame = settle(points, settings)
-        sampled = sample(frame.points(points), settings)
-        proposals = self.network.propose(build_pyramid(sampled, settings).to(device))
-        boxes, scores, objectness = (values.cpu().double().numpy() for values in proposals[:3])
-        solid, seen = (boxes[:, 3:6] > 0).all(axis=1), sampled[:, :3] @ frame.rotation + frame.origin
-        found = selector(Candidates(_unsettled(boxes[solid], frame), scores[solid], objectness[solid], seen))
+        parts = [self._look_at(points, frame, look) for look in range(looks)]
+        found = selector(Candidates(*map(np.concatenate, zip(*parts, strict=True))))
         own = ((found.boxes[:, :2] >= tile.low) & (found.boxes[:, :2] < tile.high)).all(axis=1)
         return found.take(own), frame.origin[2]
+
+    @torch.inference_mode()
+    def _look_at(self, points: np.ndarray, settled: Frame, look: int) -> Candidates:
+        settings, device = self.network.settings, next(self.network.parameters()).device
+        frame = settled.then(_LOOKS[look])
+        sampled = sample(frame.points(points), settings, look)
+        proposals = self.network.propose(build_pyramid(sampled, settings).to(device))
+        boxes, scores, objectness = (values.cpu().double().numpy() for values in proposals[:3])
+        solid, back = (boxes[:, 3:6] > 0).all(axis=1), frame.inverse()
+        seen = back.points(sampled[:, :3])
+        return Candidates(
+            back.boxes(boxes[solid]), scores[solid], objectness[solid], seen, np.full(solid.sum(), look)
+        )
 
 
 def detect(scan: Any, model: str | Path = "rooms", device: str | None = None, **options: Any) -> Boxes:
     """The objects in one scan. `options` are those of calling a `Detector`."""
     return Detector.load(model, device)(scan, **options)
-
-
-def _unsettled(boxes: np.ndarray, frame: Frame) -> np.ndarray:
-    yaw = boxes[:, 6] + math.atan2(frame.rotation[0, 1], frame.rotation[0, 0])
-    return np.column_stack([boxes[:, :3] @ frame.rotation + frame.origin, boxes[:, 3:6], yaw])
 
 
 def _as_cloud(scan: Any) -> Cloud:

@@ -65,13 +65,7 @@ class Example:
         return Example(self.points[points], *labels, self.known, owners)
 
     def moved(self, frame: Frame) -> Example:
-        """In a frame that keeps z up. It may be a mirror image."""
-        boxes, yaw = self.boxes.copy(), self.boxes[:, 6]
-        boxes[:, :3] = frame.scale * (boxes[:, :3] - frame.origin) @ frame.rotation.T
-        boxes[:, 3:6] *= frame.scale
-        x, y = frame.rotation[:2, :2] @ (np.cos(yaw), np.sin(yaw))
-        boxes[:, 6] = np.arctan2(y, x)
-        return replace(self, points=frame.points(self.points), boxes=boxes)
+        return replace(self, points=frame.points(self.points), boxes=frame.boxes(self.boxes))
 
     def settled(self, settings: Settings) -> Example:
         return self.moved(settle(self.points, settings))

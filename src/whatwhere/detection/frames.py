@@ -41,6 +41,15 @@ class Frame:
         origin = self.origin + inner.origin @ self.rotation / self.scale
         return Frame(origin, inner.rotation @ self.rotation, self.scale * inner.scale)
 
+    def inverse(self) -> Frame:
+        return Frame(-self.scale * self.rotation @ self.origin, self.rotation.T, 1 / self.scale)
+
+    def boxes(self, boxes: np.ndarray) -> np.ndarray:
+        """(N, 7) upright boxes in a frame that keeps z up. It may be a mirror image."""
+        x, y = self.rotation[:2, :2] @ (np.cos(boxes[:, 6]), np.sin(boxes[:, 6]))
+        centres = self.scale * (boxes[:, :3] - self.origin) @ self.rotation.T
+        return np.column_stack([centres, self.scale * boxes[:, 3:6], np.arctan2(y, x)])
+
     def points(self, points: np.ndarray) -> np.ndarray:
         """(N, 3 + C) in the frame, as float32; further columns stay as they are."""
         moved = np.empty(points.shape, np.float32)

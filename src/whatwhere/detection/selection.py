@@ -24,6 +24,8 @@ class Candidates(NamedTuple):
     objectness: np.ndarray
     points: np.ndarray
     """(N, 3): those that the network saw."""
+    looks: np.ndarray
+    """(P,) which of the network's looks at the scan, from 0, each proposal comes from."""
 
 
 class Found(NamedTuple):
@@ -40,13 +42,20 @@ _NOTHING = Found(np.empty((0, 7)), np.empty(0), np.empty(0, np.int64))
 
 
 def select(candidates: Candidates, min_score: float, confident: float) -> Found:
-    """One box per object and class. An object's second-best label always scores below `confident`."""
+    """One box per object and class, with the mean over the looks of their best scores for it.
+
+    An object's second-best label always scores below `confident`.
+    """
     rows, classes = np.nonzero(candidates.scores >= _WEAKEST)
     found = Found(candidates.boxes[rows], candidates.scores[rows, classes], classes)
     leaders = non_maximum_suppression(_padded(found.boxes), found.scores, _SAME_CLASS, found.classes)
-    found = _merge(found, leaders)
+    best = np.zeros((len(leaders), candidates.looks.max(initial=0) + 1))
+    np.maximum.at(best, (leaders, candidates.looks[rows]), found.scores)
+    found = _merge(found, leaders)._replace(scores=best[np.unique(leaders)].mean(axis=1))
     rivals = non_maximum_suppression(_padded(found.boxes), found.scores, _SAME_OBJECT)
-    found = found._replace(scores=found.scores * np.where(rivals == np.arange(len(rivals)), 1, confident))
+    # This leaves low scores nearly as they are, and keeps the order of high ones.
+    capped = 0.99 * confident * np.tanh(found.scores / max(confident, _WEAKEST))
+    found = found._replace(scores=np.where(rivals == np.arange(len(rivals)), found.scores, capped))
     order = np.argsort(-found.scores, kind="stable")
     return found.take(order[found.scores[order] >= min_score])
 
@@ -67,7 +76,7 @@ def join_tiles(parts: Sequence[Found], confident: float) -> Found:
 
 def select_for_benchmark(candidates: Candidates) -> Found:
     """The post-processing behind the published ScanNet and SUN RGB-D figures: every box gets every label."""
-    boxes, scores, objectness, points = candidates
+    boxes, scores, objectness, points, _ = candidates
     kept = np.flatnonzero(objectness > 0.05)
     kept = kept[points_in_boxes(points, boxes[kept]).sum(axis=1) >= 5]
     leaders = non_maximum_suppression(
