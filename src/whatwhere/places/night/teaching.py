@@ -87,8 +87,8 @@ def _open(data: Path, day: str | Path | None, images: str | Path | None) -> Imag
     else:
         for folder in sorted(path for path in data.iterdir() if path.is_dir()):
             words = re.findall("[a-z]+", folder.name.lower())
-            if side := next((side for side in _SIDES if side in words), None):
-                found[side] += _listed(folder)
+            if named := next((side for side in _SIDES if side in words), None):
+                found[named] += _listed(folder)
     for side in _SIDES:
         if not found[side]:
             raise InputError(

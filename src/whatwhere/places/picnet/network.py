@@ -10,7 +10,7 @@ from torch.nn.functional import normalize
 
 from whatwhere.places.picnet.attention import AttentionVLAD, ChannelAttention, MeanPooling, NetVLAD
 from whatwhere.places.picnet.clouds import BatchNorm, LPDNet, PointNet
-from whatwhere.places.picnet.images import ResNet50
+from whatwhere.places.picnet.images import DINOv2, ResNet50
 from whatwhere.places.picnet.settings import Settings
 
 FUSED = "image+cloud"
@@ -55,7 +55,7 @@ class PICNet(nn.Module):
             self.cloud_trunk = LPDNet(settings) if settings.cloud == "lpd" else PointNet(settings)
             self.cloud_head = Head(self.cloud_trunk.width, settings, settings.point_attention)
         if "image" in settings.sensors:
-            self.image_trunk = ResNet50(settings.stages)
+            self.image_trunk = DINOv2() if settings.image == "dinov2" else ResNet50(settings.stages)
             vlad = settings.image_pooling == "vlad"
             self.image_head = Head(self.image_trunk.width, settings, settings.pixel_attention, vlad)
         gated = settings.global_attention and len(settings.sensors) == 2

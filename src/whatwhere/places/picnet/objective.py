@@ -43,7 +43,7 @@ class Objective(nn.Module):
             draw = torch.rand_like(vectors["image"][:, :1]) * 2
             image, cloud = draw >= recipe.sensor_dropout, draw <= 2 - recipe.sensor_dropout
             vectors[FUSED] = self.network.fuse(vectors["image"] * image, vectors["cloud"] * cloud)
-        terms = {}
+        terms: dict[str, Tensor] = {}
         for channel, weight in weights.items():
             # A branch without a loss is measured all the same: that shows when one sensor does all the work.
             if recipe.loss == "quadruplet":

@@ -18,7 +18,7 @@ from whatwhere.places.picnet.mining import Tuples
 from whatwhere.places.picnet.network import Inputs
 from whatwhere.places.picnet.objective import Batch, Objective
 from whatwhere.places.picnet.settings import Recipe
-from whatwhere.places.retrieval import ALL, score_retrieval
+from whatwhere.places.retrieval import ALL, Described, score_retrieval
 from whatwhere.training import Task, shuffled
 from whatwhere.weights import flatten, processes
 
@@ -85,7 +85,7 @@ class PlacesTask(Task):
     def validate(self) -> dict[str, float]:
         if self.validation is None:
             return {}
-        described = [(vectors, {}) for vectors in self._describe(self.validation.entries)]
+        described: list[Described] = [(vectors, {}) for vectors in self._describe(self.validation.entries)]
         scores = score_retrieval(self.validation.drives, described, self.recipe.near)
         summary = scores.summary() if scores.pairs else {}
         whole = summary.pop(ALL, {})

@@ -56,7 +56,7 @@ def train_places(
     changes, previous = settings or {}, PICNetDescriber.load(start, "cpu") if start else None
     recipe = _recipe(preset, previous)
     override(recipe, changes)  # A misspelt setting should not wait for the data to be read.
-    translator = NightToDay.load(night, "cpu") if night else previous and previous.night
+    translator = NightToDay.load(night, "cpu") if night else previous.night if previous else None
     drives = open_drives(data, True, images)
     if preset is None and previous is None:
         recipe = _fit(recipe, drives)
