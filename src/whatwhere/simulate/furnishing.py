@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from whatwhere.simulate import casework, clutter, fixtures, groups, openings, seating, structure
@@ -68,7 +68,7 @@ _KITCHEN = (
     Item(openings.picture, 0.4), Item(casework.tall_cabinet, 0.45), Item(groups.bar_set, 0.35, 0),
 )
 _BATHROOM = (
-    Item(fixtures.bathtub, 0.7), Item(fixtures.toilet, 1.0), Item(fixtures.vanity, 0.6),
+    Item(fixtures.bathtub, 0.7), Item(groups.toilet_set, 1.0), Item(fixtures.vanity, 0.6),
     Item(fixtures.washbasin, 0.55), Item(clutter.hanging_thing, 2.0), Item(casework.wall_cabinet, 0.15),
     Item(openings.picture, 0.2), Item(casework.end_table, 0.1),
 )
@@ -110,12 +110,31 @@ _KINDS = {
 }
 # fmt: on
 ROOM_KINDS = tuple(_KINDS)
+_WALL = 0.15
 
 
-def furnish(shop: Workshop, name: str | None = None) -> Plan:
+def furnish_row(shop: Workshop, kinds: Sequence[str | None]) -> tuple[Piece, list[tuple[Plan, float]]]:
+    """Rooms along x, joined by doorways: all of them as one piece, and each with its middle's x."""
+    plans = [
+        _furnish(shop, kind, [end for end in (-1, 1) if 0 <= number + end < len(kinds)])
+        for number, kind in enumerate(kinds)
+    ]
+    root, rooms = Piece(None, 0, 0, 0), []
+    start = (_WALL - sum(plan.root.width + _WALL for plan in plans)) / 2
+    for plan in plans:
+        rooms.append((plan, start + plan.root.width / 2))
+        root.put(plan.root, rooms[-1][1])
+        start += plan.root.width + _WALL
+    return root, rooms
+
+
+def _furnish(shop: Workshop, name: str | None, doorways: Sequence[int]) -> Plan:
+    """A room of a given or random kind, with an opening to the next room at each given end of x."""
     kinds = list(_KINDS.values())
     kind = _KINDS[name] if name else shop.choices(kinds, [kind.share for kind in kinds])[0]
     plan = Plan(shop, shop.u(*kind.sides), shop.u(*kind.sides))
+    for end in doorways:
+        plan.open_end(end)
     size = plan.root.width * plan.root.depth / (sum(kind.sides) / 2) ** 2
     crowding = shop.u(0.8, 2.0) * size**0.6
     # A stranger in some rooms keeps the kind of room from deciding an object's class.
@@ -125,9 +144,9 @@ def furnish(shop: Workshop, name: str | None = None) -> Plan:
     for number, item in enumerate([*items[:1], None, *items[1:]]):
         if item is None:  # after the largest piece, which would often find no wall otherwise
             for _ in range(doors):
-                plan.against_wall(openings.door(shop), clearance=0.6)
+                plan.against_wall(openings.door(shop), clearance=0.6, outer=True)
             for _ in range(windows if kind.sides[1] > 4 else windows // 2):
-                plan.against_wall(openings.window(shop))
+                plan.against_wall(openings.window(shop), outer=True)
             continue
         for _ in range(int(item.expected * (crowding if number else 1) + shop.random())):
             _place(plan, item)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 
-from whatwhere.simulate import casework, clutter, seating
+from whatwhere.simulate import casework, clutter, fixtures, seating
 from whatwhere.simulate.pieces import Piece, Workshop
 
 
@@ -58,6 +58,8 @@ def workplace(shop: Workshop) -> Piece:
     clutter.strew(shop, desk, desk.height, 6)
     if shop.chance(0.85):
         _seat_at(shop, group, seating.chair(shop, 0.7), shop.within(0.25), desk.depth / 2 - 0.2, math.pi, 0.4)
+    if (can := clutter.trash_can(shop)).height < 0.5 and shop.chance(0.3):
+        group.put(can, shop.side() * (desk.width - can.width) / 2, (desk.depth + can.depth) / 2 - 0.2)
     if shop.chance(0.15):
         group.block(desk.width, 0.05, shop.u(1.1, 1.6), 0, -group.depth / 2)
     return group
@@ -129,6 +131,11 @@ def bar_set(shop: Workshop) -> Piece:
     for k in range(count := shop.randint(0, int(bar.width / 0.55))):
         group.put(stool, bar.width * ((k + 0.5) / count - 0.5), shop.within(0.1) - bar.depth / 2)
     return group
+
+
+def toilet_set(shop: Workshop) -> Piece:
+    can = clutter.trash_can(shop)
+    return _flanked(shop, fixtures.toilet(shop), [can] * (can.height < 0.5 and shop.chance(0.6)))
 
 
 def bins(shop: Workshop) -> Piece:

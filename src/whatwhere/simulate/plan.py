@@ -9,7 +9,7 @@ import numpy as np
 
 from whatwhere.geometry import box_iou
 from whatwhere.simulate.pieces import Piece, Spot, Workshop
-from whatwhere.simulate.surfaces import BOTTOM, FRONT, TOP
+from whatwhere.simulate.surfaces import BOTTOM, FRONT, TOP, Block
 
 _TRIES = 10
 
@@ -46,6 +46,7 @@ class Plan:
         self.edges = list(pairwise([*corners, corners[0]]))
         self.walls: list[tuple[Spot, float]] = []
         self.taken: list[tuple[float, ...]] = []
+        self.open_ends: list[int] = []
         skirting = shop.choice((0, shop.u(0.06, 0.15)))
         for start, end in self.edges:
             middle, run = (start + end) / 2, end - start
@@ -72,10 +73,15 @@ class Plan:
         )
         return crossings % 2 == 1
 
-    def against_wall(self, piece: Piece, clearance: float = 0.0) -> bool:
-        """Stand or hang a piece with its back to a wall and `clearance` metres free before it."""
+    def against_wall(self, piece: Piece, clearance: float = 0.0, outer: bool = False) -> bool:
+        """Stand or hang a piece with its back to a wall and `clearance` metres free before it.
+
+        An `outer` wall has no other room behind it.
+        """
         shop = self.shop
         walls = [(wall, length) for wall, length in self.walls if length > piece.width]
+        for end in self.open_ends if outer else ():
+            walls = [(wall, length) for wall, length in walls if end * math.sin(wall.yaw) < 0.5]
         if not walls:
             return False
         loose = piece.depth > 0 and piece.elevation == 0 and shop.chance(0.4)
@@ -94,6 +100,15 @@ class Plan:
         yaws = [self.shop.randrange(4) * math.pi / 2 + self.shop.gauss(0, 0.03) for _ in range(_TRIES)]
         skew = 0 if self.shop.chance(square) else self.shop.within(math.pi)
         return self._settle(piece, [Spot(*self._point(), 0, yaw + skew) for yaw in yaws], 0.0)
+
+    def open_end(self, end: int) -> None:
+        """Cut a doorway where the x axis leaves the room, on the side −1 or 1, and keep it clear."""
+        spot, passage = Spot(end * self.root.width / 2), Piece(None, 1.6, 0.95, 2.1)
+        passage.openings.append(Block(passage.width, passage.depth, passage.height))
+        passage.block(0.5, passage.depth, 0.001, faces=TOP)
+        self.open_ends.append(end)
+        self.root.put(passage, *spot)
+        self._take(spot, passage.width, passage.depth, passage.height)
 
     def standpoints(self, count: int) -> list[Spot]:
         """Places where a person could hold a scanner, best first."""

@@ -12,7 +12,7 @@ from whatwhere.errors import InputError
 from whatwhere.geometry import Box, Boxes
 from whatwhere.io import write_boxes, write_cloud
 from whatwhere.progress import tracked
-from whatwhere.simulate.furnishing import furnish
+from whatwhere.simulate.furnishing import furnish_row
 from whatwhere.simulate.library import load_library
 from whatwhere.simulate.pieces import Library, Spot, Workshop, assemble
 from whatwhere.simulate.plan import Plan
@@ -44,10 +44,15 @@ def simulate_room(
     shop.library = library or {}
     rng = np.random.default_rng(shop.getrandbits(63))
     while True:
-        plan = furnish(shop, kind)
-        scene = assemble(plan.root, shop.getrandbits(31))
-        surfaces = scene.surfaces
-        views = _careful_walk(plan) if thorough else _views(plan, scene.objects)
+        # Only in a scan of two rooms is a wall seen from both sides.
+        root, rooms = furnish_row(shop, [kind] if kind or shop.chance(0.92) else [None, "bathroom"])
+        scene = assemble(root, shop.getrandbits(31))
+        surfaces, style = scene.surfaces, shop.u(0.15 * (len(rooms) > 1), 1)
+        views = [
+            view._replace(x=view.x + middle)
+            for plan, middle in rooms
+            for view in (_careful_walk(plan) if thorough else _views(plan, scene.objects, style))
+        ]
         seen = np.flatnonzero(visible(surfaces.points, surfaces.normals, views))
         if not thorough:
             seen = seen[_returns(shop, rng, surfaces.points[seen], surfaces.owners[seen])]
@@ -55,11 +60,11 @@ def simulate_room(
             break
     points, owners = _distort(shop, rng, surfaces.points[seen], surfaces.normals[seen]), surfaces.owners[seen]
     if not thorough:
-        strays = _strays(shop, rng, points)
+        strays = np.vstack([_strays(shop, rng, points), _fuzz(shop, rng, points)])
         points, owners = np.vstack([points, strays]), np.append(owners, np.full(len(strays), -1))
     world = Spot(shop.within(3), shop.within(3), shop.within(0.1), shop.within(math.pi))
     points = turn(points, world.yaw) + np.array(world[:3], np.float32)
-    boxes = _label(points, owners, [(label, world.yaw + spot.yaw) for label, spot in scene.objects])
+    boxes = label_points(points, owners, [(label, world.yaw + spot.yaw) for label, spot in scene.objects])
     return Room(points, boxes)
 
 
@@ -89,8 +94,8 @@ def _careful_walk(plan: Plan) -> list[View]:
     ]
 
 
-def _views(plan: Plan, objects: list[tuple[str, Spot]]) -> list[View]:
-    shop, style = plan.shop, plan.shop.random()
+def _views(plan: Plan, objects: list[tuple[str, Spot]], style: float) -> list[View]:
+    shop = plan.shop
     if style < 0.05:  # a laser scanner on a tripod
         return [View(spot.x, spot.y, 1.5, lowest=-1.05) for spot in plan.standpoints(shop.randint(1, 4))]
     if style < 0.15 and objects:  # one frame of a depth camera
@@ -164,7 +169,16 @@ def _strays(shop: Workshop, rng: np.random.Generator, points: np.ndarray) -> np.
     return rng.uniform(low, high, (int(count), 3)).astype(np.float32)
 
 
-def _label(points: np.ndarray, owners: np.ndarray, objects: list[tuple[str, float]]) -> Boxes:
+def _fuzz(shop: Workshop, rng: np.random.Generator, points: np.ndarray) -> np.ndarray:
+    """Frames that were piled up without fusing make surfaces thick, the more so where seen from afar."""
+    if shop.chance(0.9):
+        return points[:0]
+    spread = shop.u(0.008, 0.03) * np.clip(1 + 0.5 * _field(rng, points, 3.0, 1), 0.2, None)
+    return points + spread * rng.standard_normal(points.shape, np.float32)
+
+
+def label_points(points: np.ndarray, owners: np.ndarray, objects: list[tuple[str, float]]) -> Boxes:
+    """A box around the points of each object, given by its label and yaw, that owns enough of them."""
     order = np.argsort(owners, kind="stable")
     starts = np.searchsorted(owners[order], np.arange(len(objects) + 1))
     boxes = []
