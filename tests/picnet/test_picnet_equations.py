@@ -1,7 +1,7 @@
 """Each equation beside a literal loop, and the network's invariants."""
 
-import os
-import runpy
+from copy import deepcopy
+from importlib import import_module
 from pathlib import Path
 
 import numpy as np
@@ -126,16 +126,37 @@ def test_the_feature_graph_of_4096_points_is_exact_and_never_whole():
     assert torch.equal(nearest_features(values, 20)[0, ::50].sort().values, expected.sort().values)
 
 
-def test_local_features_equal_a_loop(monkeypatch):
-    monkeypatch.setattr(os, "environ", dict(os.environ))  # The benchmark sets thread counts.
-    looped = runpy.run_path(Path(__file__).parents[2] / "benchmarks" / "picnet.py")["looped_features"]
+@pytest.fixture
+def literal(monkeypatch):
+    monkeypatch.syspath_prepend(Path(__file__).parents[2] / "benchmarks")
+    return import_module("picnet_literal")
+
+
+def test_training_gives_the_gradients_and_statistics_of_the_literal_network(literal, tiny):
+    ours = PICNet(override(PRESETS["pic-04-lpd"], tiny | {"stages": 2}).settings)
+    ours = scrambled(ours).requires_grad_().double().train()
+    theirs, direction = deepcopy(ours), torch.randn(6, 32)
+    cloud = torch.randn(6, 40, 3).double(), torch.rand(6, 40, 10).double(), torch.randint(40, (6, 40, 4))
+    inputs = Inputs(torch.randint(256, (6, 36, 44, 3), dtype=torch.uint8), None, *cloud)
+    for network in (ours, theirs):
+        network.global_attention.float()
+    results = []
+    for network, vectors in ((ours, ours(inputs)["image+cloud"]), (theirs, literal.describe(theirs, inputs))):
+        gradients = torch.autograd.grad((vectors * direction).sum(), list(network.parameters()))
+        results.append(
+            (vectors, gradients, [one for name, one in network.named_buffers() if "running" in name])
+        )
+    assert_close(*results, atol=1e-4, rtol=1e-3)
+
+
+def test_local_features_equal_a_loop(literal):
     rng = np.random.default_rng(0)
     shapes = [
         rng.normal(size=(110, 3)) * scale + rng.normal(size=3)
         for scale in ((1, 1, 0.02), (0.03, 0.02, 1), 0.3)
     ]
     points = np.vstack(shapes).astype(np.float32)
-    np.testing.assert_allclose(local_features(points)[0], looped(points), atol=1e-4)
+    np.testing.assert_allclose(local_features(points)[0], literal.looped_features(points), atol=1e-4)
 
 
 @pytest.mark.parametrize(("scale", "upright"), [((1, 1, 0), 1), ((1, 0, 1), 0), ((1, 0, 0), None), (0, None)])

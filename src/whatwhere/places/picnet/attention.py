@@ -4,9 +4,13 @@ from __future__ import annotations
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import normalize
+from torch.nn.functional import linear, normalize
 
 from whatwhere.places.picnet.clouds import BatchNorm
+
+
+def inverse_lengths(features: Tensor) -> Tensor:
+    return features.norm(dim=-1, keepdim=True).clamp(min=1e-12).reciprocal()
 
 
 class NetVLAD(nn.Module):
@@ -18,15 +22,17 @@ class NetVLAD(nn.Module):
         self.centres = nn.Parameter(torch.randn(clusters, width) / width**0.5)
 
     def forward(self, features: Tensor) -> Tensor:
-        features = normalize(features, dim=2)
-        shares = self.shares(features)
+        # Features count as unit vectors. Their products are scaled instead, being far fewer numbers.
+        scales = inverse_lengths(features)
+        shares = self.shares(features, scales)
         # Eq. 3, without a residual for every pair of a feature and a centre.
-        residuals = shares.mT @ features - shares.sum(dim=1).unsqueeze(2) * self.centres
+        residuals = (shares * scales).mT @ features - shares.sum(dim=1).unsqueeze(2) * self.centres
         return normalize(normalize(residuals, dim=2).flatten(1), dim=1)
 
-    def shares(self, features: Tensor) -> Tensor:
-        """(B, N, clusters): how much each unit feature counts for each centre."""
-        return self.assign(features).softmax(dim=2)
+    def shares(self, features: Tensor, scales: Tensor) -> Tensor:
+        """(B, N, clusters): how much each feature counts for each centre."""
+        weigh, norm = self.assign
+        return norm(weigh(features) * scales).softmax(dim=2)
 
 
 class AttentionVLAD(NetVLAD):
@@ -36,12 +42,12 @@ class AttentionVLAD(NetVLAD):
         super().__init__(width, clusters)
         self.attend = nn.Linear(width, 1)
 
-    def shares(self, features: Tensor) -> Tensor:
-        return super().shares(features) * self.attention(features).unsqueeze(2)
+    def shares(self, features: Tensor, scales: Tensor) -> Tensor:
+        return super().shares(features, scales) * self.attention(features, scales)
 
-    def attention(self, features: Tensor) -> Tensor:
-        """(B, N) weights of unit features, from 0 to 1."""
-        return self.attend(features).squeeze(-1).sigmoid()
+    def attention(self, features: Tensor, scales: Tensor) -> Tensor:
+        """(..., 1) weights from 0 to 1, of features and their `inverse_lengths`."""
+        return (linear(features, self.attend.weight) * scales + self.attend.bias).sigmoid()
 
 
 class ChannelAttention(nn.Module):

@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 from itertools import pairwise
+from typing import cast
 
 import torch
 from torch import Tensor, nn
+from torch.nn.functional import linear
 
 from whatwhere.places.picnet import features
+from whatwhere.places.picnet.folding import folded
 from whatwhere.places.picnet.settings import Settings
 
 _DISTANCES_ON_CPU, _DISTANCES_ELSEWHERE = 2**20, 2**28
@@ -31,6 +34,14 @@ def perceptron(*widths: int, norm: bool) -> nn.Sequential:
     return nn.Sequential(*layers)
 
 
+def folded_layer(
+    layers: nn.Sequential, number: int, values: Tensor, repeats: Tensor | None = None
+) -> tuple[Tensor, Tensor]:
+    """The weight and bias of one layer of a normed `perceptron`, for these inputs and without its ReLU."""
+    first, norm, _ = list(layers)[3 * number : 3 * number + 3]
+    return folded(first.get_parameter("weight"), cast(BatchNorm, norm), values, repeats)
+
+
 class TransformNet(nn.Module):
     """PointNet's T-Net: multiplies (B, N, size) by a matrix that it predicts, at first the identity."""
 
@@ -44,7 +55,13 @@ class TransformNet(nn.Module):
         nn.init.zeros_(self.change.bias)
 
     def forward(self, values: Tensor) -> Tensor:
-        change = self.change(self.whole(self.points(values).max(dim=1).values))
+        hidden = self.points[:-3](values)
+        weight, bias = folded_layer(self.points, 2, hidden)
+        # Only the point that wins a channel's maximum has a gradient there.
+        with torch.no_grad():
+            winners = torch.stack([(weight @ cloud.T).argmax(dim=1) for cloud in hidden])
+        pooled = ((gather(hidden, winners) * weight).sum(dim=2) + bias).relu()
+        change = self.change(self.whole(pooled))
         return values + values @ change.unflatten(1, (values.shape[2], -1))
 
 
@@ -88,15 +105,26 @@ class LPDNet(nn.Module):
         # The first layer of an edge [x, neighbour − x] is linear, so it runs on the points and is gathered.
         own, other = self.feature_graph.get_parameter("0.weight").chunk(2, dim=1)
         edges = gather(values @ other.T, alike) + (values @ (own - other).T).unsqueeze(2)
-        values = self.feature_graph[1:](edges).max(dim=2).values
-        # These edges hold only the neighbour's features, so both layers run on the points.
-        return self.late(gather(self.spatial_graph(values), neighbours.long()).max(dim=2).values)
+        edges = self.feature_graph[1:3](edges)
+        weight, bias = folded_layer(self.feature_graph, 1, edges)
+        values = (linear(edges, weight).max(dim=2).values + bias).relu()
+        # These edges hold only the neighbour's features, so both layers run on the points. In the batch's
+        # statistics a point counts once for each edge that it is on.
+        ends = neighbours.long().flatten(1)
+        repeats = torch.zeros_like(local[..., 0]).scatter_add_(1, ends, local.new_ones(()).expand_as(ends))
+        for number in range(2):
+            values = linear(
+                values, *folded_layer(self.spatial_graph, number, values, repeats.flatten())
+            ).relu()
+        return self.late(gather(values, neighbours.long()).max(dim=2).values)
 
 
 def gather(values: Tensor, indices: Tensor) -> Tensor:
-    """(B, N, K, C) rows of (B, N, C) values."""
-    starts = torch.arange(len(values), device=values.device).view(-1, 1, 1) * values.shape[1]
-    return values.flatten(0, 1).index_select(0, (indices + starts).flatten()).view(*indices.shape, -1)
+    """(B, ..., C) rows of (B, N, C) values, by (B, ...) indices."""
+    starts = torch.arange(len(values), device=values.device).unsqueeze(1) * values.shape[1]
+    return (
+        values.flatten(0, 1).index_select(0, (indices.flatten(1) + starts).flatten()).view(*indices.shape, -1)
+    )
 
 
 @torch.no_grad()

@@ -8,10 +8,11 @@ import re
 import torch
 from safetensors.torch import load_file
 from torch import Tensor, nn
-from torch.nn.functional import interpolate, max_pool2d
+from torch.nn.functional import conv2d, interpolate, max_pool2d
 
 from whatwhere.errors import InputError
 from whatwhere.places import dino
+from whatwhere.places.picnet.folding import folded
 
 REPOSITORY, REVISION = "microsoft/resnet-50", "34c2154c194f829b11125337b98c8f5f9965ff19"
 LOCAL_COPY = "WHATWHERE_RESNET50"
@@ -32,7 +33,14 @@ class _Convolution(nn.Module):
         self.normalization = nn.BatchNorm2d(outputs)
 
     def forward(self, values: Tensor) -> Tensor:
-        return self.normalization(self.convolution(values))
+        convolution, norm = self.convolution, self.normalization
+        widens = convolution.kernel_size == (1, 1) and convolution.out_channels > convolution.in_channels
+        if not (widens and self.training and values.is_cpu):
+            return norm(convolution(values))
+        step = convolution.stride[0]
+        values = values.permute(0, 2, 3, 1)[:, ::step, ::step].contiguous()
+        weight, bias = folded(convolution.weight.flatten(1), norm, values)
+        return conv2d(values.permute(0, 3, 1, 2), weight[..., None, None], bias)
 
 
 class _Bottleneck(nn.Module):

@@ -6,14 +6,13 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from torch.nn.functional import normalize
 
 from whatwhere.errors import InputError
 from whatwhere.io.files import StrPath
 from whatwhere.io.frames import Shot
 from whatwhere.io.recordings import Source, open_recording
 from whatwhere.places.datasets import is_oxford, open_drives
-from whatwhere.places.picnet.attention import AttentionVLAD
+from whatwhere.places.picnet.attention import AttentionVLAD, inverse_lengths
 from whatwhere.places.picnet.describer import PICNetDescriber
 from whatwhere.view.plots import require_picture
 from whatwhere.view.recognition import Attention, draw_attention
@@ -60,7 +59,7 @@ def _attend(model: PICNetDescriber, pools: dict[str, AttentionVLAD], shot: Shot,
     if inputs.pixels is not None:
         features["image"] = model.network.image_trunk(inputs.pixels)
     for sensor, local in features.items():
-        weights[sensor] = pools[sensor].attention(normalize(local[0], dim=-1)).cpu().numpy()
+        weights[sensor] = pools[sensor].attention(local, inverse_lengths(local))[0, ..., 0].cpu().numpy()
     return Attention(
         shot.name, arrays.get("pixels"), weights.get("image"), arrays.get("points"), weights.get("cloud")
     )

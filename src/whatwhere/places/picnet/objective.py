@@ -84,7 +84,7 @@ class Objective(nn.Module):
         if self.recipe.patch_dropout and "image" in features:
             patches = features["image"]
             count = math.ceil(patches.shape[1] * (1 - self.recipe.patch_dropout))
-            features["image"] = gather(patches, torch.rand_like(patches[..., 0]).topk(count)[1][..., None])[
-                :, :, 0
-            ]
+            features["image"] = gather(
+                patches, torch.rand(patches.shape[:2], device=patches.device).topk(count)[1]
+            )
         return {sensor: self.network.head(sensor)(local) for sensor, local in features.items()}
