@@ -87,6 +87,16 @@ def test_several_looks_find_the_same_objects_once(detector, room):
     assert len(many) == pytest.approx(len(one), rel=0.2)
 
 
+def test_threads_change_neither_the_boxes_nor_torchs_limit(detector, room):
+    before, results = torch.get_num_threads(), []
+    for threads in (1, 3):
+        torch.set_num_threads(threads)
+        results.append(detector(room.points, looks=3))
+        assert torch.get_num_threads() == threads
+    torch.set_num_threads(before)
+    assert matched(*results, reach=1e-3) == 1
+
+
 def test_aligned_boxes_follow_the_axes(detector, room):
     boxes = detector(room.points, aligned=True)
     assert boxes.aligned

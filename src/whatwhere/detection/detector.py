@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import math
+import threading
 from collections.abc import Callable
+from contextlib import nullcontext
 from functools import partial
 from itertools import islice
 from os import PathLike
@@ -22,11 +24,14 @@ from whatwhere.errors import InputError, naming
 from whatwhere.geometry import Box, Boxes
 from whatwhere.io import Cloud, as_cloud, read_cloud
 from whatwhere.weights.devices import choose_device
+from whatwhere.weights.threads import map_on_cores
 
 Selector = Callable[[Candidates], Found]
 
 _DENSE = 300_000
 _FAMILIAR = 0.4
+_APPLE_GPU = threading.Lock()
+"""Torch can drive it from only one thread at a time."""
 # Shifts of half a voxel give other voxels. Mirroring in x comes first, as every preset is trained with it.
 _LOOKS = tuple(
     Frame(
@@ -101,7 +106,8 @@ class Detector:
                 raise InputError("the scan has no finite points. Export it again.")
             points = network_columns(cloud, settings)
             frame = level(points, settings, up, units, lambda frame: self._familiarity(frame.points(points)))
-        parts = [self._detect_in(tile, selector, looks) for tile in tiles(frame.points(points), settings)]
+        search = partial(self._detect_in, selector=selector, looks=looks)
+        parts = list(map_on_cores(search, tiles(frame.points(points), settings)))
         found = join_tiles([found for found, _ in parts], settings.min_score)
         # The lowest storey's, without being misled by a few fragments below it.
         floor = np.quantile([floor for _, floor in parts] or [0], 0.1, method="nearest")
@@ -131,7 +137,7 @@ class Detector:
             else tile.points
         )
         frame = settle(points, settings)
-        parts = [self._look_at(points, frame, look) for look in range(looks)]
+        parts = map_on_cores(partial(self._look_at, points, frame), range(looks))
         found = selector(Candidates(*map(np.concatenate, zip(*parts, strict=True))))
         own = ((found.boxes[:, :2] >= tile.low) & (found.boxes[:, :2] < tile.high)).all(axis=1)
         return found.take(own), frame.origin[2]
@@ -141,8 +147,10 @@ class Detector:
         settings, device = self.network.settings, next(self.network.parameters()).device
         frame = settled.then(_LOOKS[look])
         sampled = sample(frame.points(points), settings, look)
-        proposals = self.network.propose(build_pyramid(sampled, settings).to(device))
-        boxes, scores, objectness = (values.cpu().double().numpy() for values in proposals[:3])
+        pyramid = build_pyramid(sampled, settings)
+        with _APPLE_GPU if device.type == "mps" else nullcontext():
+            proposals = self.network.propose(pyramid.to(device))
+            boxes, scores, objectness = (values.cpu().double().numpy() for values in proposals[:3])
         solid, back = (boxes[:, 3:6] > 0).all(axis=1), frame.inverse()
         seen = back.points(sampled[:, :3])
         return Candidates(

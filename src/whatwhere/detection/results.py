@@ -15,8 +15,11 @@ from whatwhere.io.box_files import write_labelcloud
 from whatwhere.io.label_tools import register_classes
 from whatwhere.progress import tracked
 from whatwhere.weights.processes import share
+from whatwhere.weights.threads import map_on_cores
 
 Format = Literal["json", "csv", "labelcloud"]
+
+_SMALL_BYTES = 10_000_000
 
 
 def detect_files(
@@ -33,7 +36,9 @@ def detect_files(
     scans = list({scan.resolve(): scan for scan in scans}.values())
     if folder and form == "labelcloud":
         register_classes(folder, detector.classes)
-    for scan, name in tracked(share(list(zip(scans, result_names(scans), strict=True))), "Detecting"):
+
+    def detect_file(job: tuple[Path, str]) -> Boxes | InputError:
+        scan, name = job
         try:
             target = folder / f"{name}.{'csv' if form == 'csv' else 'json'}" if folder else None
             if target and target.exists() and not holds_predictions(target):
@@ -46,9 +51,15 @@ def detect_files(
             elif target:
                 write_boxes(target, boxes)
         except InputError as error:
-            yield scan, error
-        else:
-            yield scan, boxes
+            return error
+        return boxes
+
+    jobs = share(list(zip(scans, result_names(scans), strict=True)))
+    # Large scans take turns, for memory's sake; their tiles keep the cores busy.
+    small = all(scan.stat().st_size < _SMALL_BYTES for scan in scans if scan.is_file())
+    results = map_on_cores(detect_file, jobs) if small else map(detect_file, jobs)
+    for (scan, _), result in zip(tracked(jobs, "Detecting"), results, strict=True):
+        yield scan, result
 
 
 def result_names(scans: Sequence[Path]) -> list[str]:

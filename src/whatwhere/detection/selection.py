@@ -46,12 +46,14 @@ def select(candidates: Candidates, min_score: float, confident: float) -> Found:
 
     An object's second-best label always scores below `confident`.
     """
-    rows, classes = np.nonzero(candidates.scores >= _WEAKEST)
+    present = candidates.scores.max(axis=0, initial=0) >= min_score
+    rows, classes = np.nonzero((candidates.scores >= _WEAKEST) & present)
     found = Found(candidates.boxes[rows], candidates.scores[rows, classes], classes)
     leaders = non_maximum_suppression(_padded(found.boxes), found.scores, _SAME_CLASS, found.classes)
     best = np.zeros((len(leaders), candidates.looks.max(initial=0) + 1))
     np.maximum.at(best, (leaders, candidates.looks[rows]), found.scores)
     found = _merge(found, leaders)._replace(scores=best[np.unique(leaders)].mean(axis=1))
+    found = found.take(found.scores >= min_score)
     rivals = non_maximum_suppression(_padded(found.boxes), found.scores, _SAME_OBJECT)
     # This leaves low scores nearly as they are, and keeps the order of high ones.
     capped = 0.99 * confident * np.tanh(found.scores / max(confident, _WEAKEST))
