@@ -116,6 +116,15 @@ def test_las_keeps_millimetres_at_utm_offsets(tmp_path, name, point_format):
     assert_array_equal(cloud.colors, COLORS)
 
 
+def test_a_laz_table_without_chunks(tmp_path, read):
+    write_las(tmp_path / "a.laz", 7)
+    header, content = laspy.read(tmp_path / "a.laz").header, bytearray((tmp_path / "a.laz").read_bytes())
+    table = int.from_bytes(content[header.offset_to_point_data :][:8], "little")
+    content[table + 4 : table + 8] = bytes(4)
+    with pytest.raises(InputError, match="table of compressed chunks"):
+        read("a.laz", content)
+
+
 def test_a_laz_layer_that_claims_gigabytes(tmp_path, read):
     write_las(tmp_path / "a.laz", 7)
     header, content = laspy.read(tmp_path / "a.laz").header, bytearray((tmp_path / "a.laz").read_bytes())

@@ -78,5 +78,6 @@ def _check_layout(file: BinaryIO) -> None:
             (table_start,) = struct.unpack("<q", file.read(8))
         require_count(table_start + 8, size, "bytes")
         file.seek(table_start)
-        if struct.unpack("<4xI", file.read(8))[0] > size:
+        version, chunks = struct.unpack("<II", file.read(8))
+        if version or chunks > size or (not chunks and table_start > points_start + 8):
             raise InputError(f"its table of compressed chunks is damaged; {GET_AGAIN}")
