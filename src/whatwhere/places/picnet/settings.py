@@ -105,6 +105,8 @@ class Recipe:
     """The share of an image's local features that pooling does not see."""
     turn: float = 0.0
     """Clouds are turned about z by up to so many degrees."""
+    reverse: float = 0.0
+    """The share of clouds that are also turned by half a turn, as if driven the other way."""
     shift: float = 0.0
     """They are shifted by up to so much of their cube's half side."""
     mirror: bool = False
@@ -164,6 +166,7 @@ PRESETS = {
         sensor_dropout=0.1,
         patch_dropout=0.5,
         turn=4.0,
+        reverse=0.5,
         shift=0.03,
         mirror=True,
         frozen=True,

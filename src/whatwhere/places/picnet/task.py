@@ -108,4 +108,5 @@ class PlacesTask(Task):
 def _moved(points: np.ndarray, recipe: Recipe, rng: np.random.Generator) -> np.ndarray:
     """LPD-Net's local features and neighbours stay valid: they do not depend on these motions."""
     turn, x, y = rng.uniform(-1, 1, 3) * (np.radians(recipe.turn), recipe.shift, recipe.shift)
+    turn += np.pi * bool(recipe.reverse and rng.random() < recipe.reverse)
     return transform(planar(turn, (x, y, 0)), points).astype(np.float32)
