@@ -113,3 +113,16 @@ def test_labelclouds_list_of_classes_only_grows(tmp_path):
     write_labelcloud(tmp_path / "a.json", Boxes((Box("bed", (0, 0, 0), (1, 1, 1)),)), "a.ply")
     first, second = json.loads((tmp_path / "_classes.json").read_text())["classes"]
     assert (first, second["name"], second["id"]) == (own["classes"][0], "bed", 5)
+
+
+@pytest.mark.parametrize(
+    ("rows", "cause"),
+    [
+        ('"arm\nchair",1,2,0,1,1,1\nbed,4,2,0,2,1,1', "line break inside a cell"),
+        ("chair,1,2,0,1,1,1\nbed,4,2,0,2,1,1\nTotal,5,4,0,3,2,2", "sum of the others"),
+    ],
+)
+def test_a_spreadsheets_rows_that_are_not_boxes(tmp_path, rows, cause):
+    (tmp_path / "a.csv").write_text(f"label,x,y,z,length,width,height\n{rows}\n")
+    with pytest.raises(InputError, match=cause):
+        read_boxes(tmp_path / "a.csv")

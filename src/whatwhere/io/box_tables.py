@@ -8,12 +8,15 @@ import re
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from whatwhere.errors import InputError
 from whatwhere.io.table import open_table
 
 _CENTRE, _SIZE, _ROTATION = ("x", "y", "z"), ("length", "width", "height"), ("qx", "qy", "qz", "qw")
 _HEADER = ("label", "score", *_CENTRE, *_SIZE, *_ROTATION)
 _ALIASES = {"class": "label", "name": "label", "dx": "length", "dy": "width", "dz": "height"}
+_ALIASES |= {"yaw degrees": "yaw_degrees", "yaw radians": "yaw_radians"}
 _YAWS = {"yaw_degrees": math.pi / 180, "yaw_radians": 1.0}
 _FORMULA = r"'*[=+\-@]"
 
@@ -50,6 +53,9 @@ def read_box_table(path: Path) -> dict[str, Any]:
         "center": table.numbers(*_CENTRE).tolist(),
         "size": table.numbers(*_SIZE).tolist(),
     }
+    *others, last = np.hstack([columns["center"], columns["size"]])
+    if len(others) > 1 and np.allclose(np.sum(others, axis=0), last, rtol=1e-3):
+        raise InputError("its last row is the sum of the others; delete that row")
     if "score" in table.names:
         columns["score"] = [
             None if math.isnan(score) else score for (score,) in table.numbers("score").tolist()
