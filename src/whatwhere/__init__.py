@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from whatwhere.geometry import Box as Box
     from whatwhere.geometry import Boxes as Boxes
     from whatwhere.io import read_cloud as read_cloud
+    from whatwhere.io.recordings import open_recording as open_recording
     from whatwhere.places.evaluation import evaluate_places as evaluate_places
     from whatwhere.places.night.teaching import train_night as train_night
     from whatwhere.places.picnet.inspection import view_attention as view_attention
@@ -37,6 +38,7 @@ _HOMES = {
     "evaluate_detector": "detection.evaluation",
     "evaluate_places": "places.evaluation",
     "evaluate_retrieval": "places.protocol",
+    "open_recording": "io.recordings",
     "read_cloud": "io",
     "simulate_rooms": "simulate",
     "simulate_streets": "simulate.streets",

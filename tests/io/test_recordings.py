@@ -6,10 +6,11 @@ from PIL import Image
 
 from whatwhere import InputError
 from whatwhere.geometry.poses import Pose
+from whatwhere.io.folders import natural_order
 from whatwhere.io.frames import as_frame
 from whatwhere.io.images import read_image, unproject
 from whatwhere.io.poses import read_poses, write_poses
-from whatwhere.io.recordings import natural_order, open_recording
+from whatwhere.io.recordings import open_recording
 
 quick = settings(max_examples=40, deadline=None, derandomize=True)
 GREY = (np.arange(16 * 24).reshape(16, 24) * 255 // 383).astype(np.uint8)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
@@ -12,6 +13,8 @@ from whatwhere.errors import InputError
 from whatwhere.geometry.poses import Pose
 from whatwhere.io.cloud_files import as_cloud
 from whatwhere.io.images import as_depth, as_image, as_intrinsics
+
+_log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,6 +56,26 @@ class Recording:
     def __iter__(self) -> Iterator[Shot]:
         return iter(self.shots)
 
+    def announced(self) -> Recording:
+        """Itself, after a note on the frames that lack a pose while others have one."""
+        if 0 < len(missing := [shot.name for shot in self if not shot.pose]) < len(self):
+            _log.warning(f"{self.source}: {len(missing)} frames have no pose, the first being {missing[0]}")
+        return self
+
+
+@dataclass(frozen=True, eq=False)
+class Hints:
+    """How to read depth images. What the user says comes before what the recording does."""
+
+    intrinsics: np.ndarray | None = None
+    depth_scale: float | None = None
+    """What an integer depth image stores for one metre, if not 1000."""
+
+    def filled(self, intrinsics: Callable[[], np.ndarray | None], depth_scale: float | None = None) -> Hints:
+        return Hints(
+            intrinsics() if self.intrinsics is None else self.intrinsics, self.depth_scale or depth_scale
+        )
+
 
 def as_frame(
     image: ArrayLike | None = None,
@@ -79,6 +102,6 @@ def as_frame(
         if np.abs(centre / (width, height) - 0.5).max() > 0.2:
             raise InputError(
                 f"the intrinsics centre on pixel {centre[0]:g}, {centre[1]:g} but the depth image is "
-                f"{width}×{height}; scale them to its size"
+                f"{width}×{height}; scale them to its size, and pass them with --intrinsics"
             )
     return frame

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from io import BytesIO
+from pathlib import Path
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -19,8 +20,15 @@ _DEEP_MODES = ("I", "I;16", "I;16B", "I;16L", "F")
 
 def read_image(path: StrPath) -> np.ndarray:
     """(H, W, 3) uint8 RGB, turned as its EXIF tag says."""
-    with reading(path, "image") as file, Image.open(file, formats=_FORMATS) as image:
-        return as_image(ImageOps.exif_transpose(image))
+    with reading(path, "image") as file:
+        return as_image(decode_image(file))
+
+
+def decode_image(file: Path | BytesIO) -> np.ndarray:
+    """(H, W) in the file's own type if it has more than 8 bits, or else grey or RGB bytes."""
+    with Image.open(file, formats=_FORMATS) as image:
+        turned = ImageOps.exif_transpose(image)
+        return np.asarray(turned if turned.mode in ("L", "RGB", *_DEEP_MODES) else turned.convert("RGBA"))
 
 
 def as_image(image: ArrayLike | Image.Image) -> np.ndarray:
