@@ -8,7 +8,7 @@ import sys
 
 import typer
 
-from whatwhere.cli import demo, detection, files, picnet, places
+from whatwhere.cli import demo, detection, files, maps, picnet, places
 from whatwhere.errors import InputError
 
 app = typer.Typer(
@@ -17,7 +17,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-maps = typer.Typer(help="Make, extend and inspect maps of places.", no_args_is_help=True)
+mapping = typer.Typer(help="Make, extend and inspect maps of places.", no_args_is_help=True)
 train = typer.Typer(help="Train a model.", no_args_is_help=True)
 evaluate = typer.Typer(help="Score a model on labelled data.", no_args_is_help=True)
 simulate = typer.Typer(help="Make labelled data.", no_args_is_help=True)
@@ -28,13 +28,13 @@ app.command()(places.locate)
 app.command()(files.info)
 app.command()(files.view)
 app.command()(picnet.attention)
-app.add_typer(maps, name="map")
+app.add_typer(mapping, name="map")
 app.add_typer(train, name="train")
 app.add_typer(evaluate, name="evaluate")
 app.add_typer(simulate, name="simulate")
-maps.command()(places.build)
-maps.command()(places.add)
-maps.command()(places.info)
+mapping.command()(maps.build)
+mapping.command()(maps.add)
+mapping.command()(maps.info)
 train.command("detector")(detection.train_detector)
 train.command("places")(picnet.train_places)
 train.command("night")(picnet.train_night)

@@ -1,6 +1,7 @@
-"""The commands that make maps of places, locate frames in them, and evaluate that."""
+"""The commands that locate frames in a map, and evaluate that."""
 
 import json
+import math
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
@@ -9,7 +10,6 @@ import typer
 
 import whatwhere as ww
 from whatwhere.cli import options
-from whatwhere.cli.files import print_facts
 from whatwhere.cli.picnet import Images, Night, print_retrieval
 from whatwhere.errors import InputError
 
@@ -17,51 +17,24 @@ if TYPE_CHECKING:
     from whatwhere.places.answers import Fix
 
 Map = Annotated[Path, typer.Argument(metavar="MAP", help="A map file.")]
-Recording = Annotated[Path, typer.Argument(help="A folder of images, clouds or depth, perhaps with poses.")]
 Model = Annotated[
     str | None, typer.Option(help=options.MODEL_HELP, show_default="the describer that needs no training")
 ]
 Sequence = Annotated[
     bool, typer.Option("--sequence", help="The frames are consecutive: use earlier ones too.")
 ]
-
-
-def build(
-    recording: Recording,
-    output: Annotated[Path, typer.Option("--output", "-o", help="The map. An interrupted build resumes.")],
-    model: Model = None,
-    night: Night = None,
-    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace a map of that name.")] = False,
-    device: options.Device = None,
-) -> None:
-    """Make a map from a recording."""
-    with ww.PlaceMap.build(
-        recording, output, model=model, night=night, overwrite=overwrite, device=device
-    ) as places:
-        typer.echo(f"{output}: {len(places)} places", err=True)
-
-
-def add(
-    path: Map,
-    recording: Recording,
-    trust_poses: Annotated[
-        bool, typer.Option("--trust-poses", help="Do not check the poses against revisited places.")
-    ] = False,
-    device: options.Device = None,
-) -> None:
-    """Add a recording to a map."""
-    with ww.PlaceMap.open(path, device=device) as places:
-        added = places.add_recording(recording, trust_poses=trust_poses)
-        news = f"added {added} places" if added else f"has every frame of {recording} already"
-        typer.echo(f"{path}: {news}; {len(places)} in all", err=True)
-
-
-def info(
-    path: Map, as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False
-) -> None:
-    """Say what a map holds."""
-    with ww.PlaceMap.open(path) as places:
-        print_facts(places.info(), as_json)
+Topics = Annotated[
+    list[str] | None,
+    typer.Option("--topic", help="A bag's topic to read. Repeat it for others.", show_default="those found"),
+]
+Intrinsics = Annotated[
+    Path | None,
+    typer.Option(help="A text file with the depth camera's 3×3 matrix.", show_default="the recording's own"),
+]
+DepthScale = Annotated[
+    float | None,
+    typer.Option(help="What an integer depth image stores for one metre.", show_default="as its format says"),
+]
 
 
 def locate(
@@ -71,6 +44,9 @@ def locate(
         Path | None, typer.Option("--output", "-o", help="FILE.jsonl, one answer a line.")
     ] = None,
     sequence: Sequence = False,
+    topics: Topics = None,
+    intrinsics: Intrinsics = None,
+    depth_scale: DepthScale = None,
     device: options.Device = None,
 ) -> None:
     """Say where each frame was taken, or that the map does not have its place."""
@@ -90,11 +66,14 @@ def locate(
             yield fix
 
     with ww.PlaceMap.open(path, device=device) as places:
-        fixes = noted(places.locate_recording(queries, sequence=sequence))
+        frames = ww.open_recording(
+            queries, topics=topics or (), intrinsics=intrinsics, depth_scale=depth_scale
+        )
+        fixes = noted(places.locate_recording(frames, sequence=sequence))
         if output:
             write_answers(output, fixes)
         else:
-            print_fixes(fixes)
+            print_fixes(fixes, objects=places.objects is not None)
     if not errors or any(found):
         typer.echo(f"Found {sum(found)} of {len(found)}", err=True)
     raise typer.Exit(int(bool(errors)))
@@ -148,14 +127,21 @@ def evaluate(
         options.print_table(("measure", "value"), rows)
 
 
-def print_fixes(fixes: Iterable["Fix"]) -> None:
+def print_fixes(fixes: Iterable["Fix"], objects: bool = False) -> None:
     rows = (
         (
             fix.query or "",
             fix.place or f"({fix.reason})",
             f"{fix.confidence:.2f}",
             *((f"{value:.2f}" for value in fix.pose.position) if fix.pose else "---"),
+            *[_nearest(fix)] * objects,
         )
         for fix in fixes
     )
-    options.print_table(("query", "place", "confidence", "x", "y", "z"), rows)
+    options.print_table(("query", "place", "confidence", "x", "y", "z", *["nearest objects"] * objects), rows)
+
+
+def _nearest(fix: "Fix", count: int = 3) -> str:
+    boxes = fix.objects or ()
+    names = [f"{box.label} {math.hypot(*box.center):.1f} m" for box in boxes[:count]]
+    return ", ".join(names + [f"{len(boxes) - count} more"] * (len(boxes) > count)) or "-"

@@ -9,8 +9,10 @@ from typing import Any
 
 import numpy as np
 
+from whatwhere.geometry.boxes import Box
 from whatwhere.geometry.poses import Pose, as_pose
 from whatwhere.io.files import StrPath, atomic_write, reading
+from whatwhere.places.objects import parse_box
 from whatwhere.places.registration import Fit
 
 
@@ -41,6 +43,8 @@ class Fix:
     query: str | None = None
     error: str | None = None
     """Why a frame of a recording could not be used."""
+    objects: tuple[Box, ...] | None = None
+    """Those of the map within 5 m, nearest first, in the sensor's frame: it takes `world_from_sensor`."""
 
     @property
     def world_from_sensor(self) -> np.ndarray | None:
@@ -59,6 +63,7 @@ class Fix:
             "reason": self.reason,
             "place_from_sensor": relative,
             "fit": self.fit and asdict(self.fit),
+            "objects": self.objects and [asdict(box) for box in self.objects],
         }
         return json.dumps(answer | ({"error": self.error} if self.error else {}))
 
@@ -92,4 +97,5 @@ def _parse(answer: dict[str, Any]) -> Fix:
         reason=answer.get("reason"),
         query=str(answer["query"]),
         error=answer.get("error"),
+        objects=None if answer.get("objects") is None else tuple(map(parse_box, answer["objects"])),
     )

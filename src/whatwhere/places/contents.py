@@ -10,6 +10,7 @@ from itertools import pairwise
 import numpy as np
 
 from whatwhere.errors import naming
+from whatwhere.geometry.boxes import Boxes
 from whatwhere.places.describer import Describer, Preprocessor
 from whatwhere.places.models import restore_describer, restore_preprocessor
 from whatwhere.places.search import Index
@@ -33,6 +34,7 @@ class Contents:
         """Start again from the file, as after a write that was rolled back."""
         self.places: list[Place] = []
         self.sensors: Counter[str] = Counter()
+        self.objects: Boxes | None = None
         self._revisions: dict[str, int] = {}
         self._radius = (0, _SAME_SPOT[0])
         self.sketch.cache_clear()
@@ -46,6 +48,8 @@ class Contents:
                 self.places, self.sensors, self._radius = [], Counter(), (0, _SAME_SPOT[0])
             if revisions.get("vectors") != self._revisions.get("vectors"):
                 self._forget_vectors()
+            if revisions.get("objects") != self._revisions.get("objects"):
+                self.objects = self.store.objects()
             self._revisions = revisions
             for place in self.store.places(len(self.places)):
                 self.places.append(place)
@@ -57,7 +61,7 @@ class Contents:
                 self._indexed = len(self.places)
 
     def revise(self, part: str) -> None:
-        """Tell every reader that stored "poses" or "vectors" have changed."""
+        """Tell every reader that stored "poses", "vectors" or "objects" have changed."""
         revisions = self.store.fact("revisions", {})
         self.store.set_fact("revisions", revisions | {part: revisions.get(part, 0) + 1})
 

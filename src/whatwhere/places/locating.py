@@ -10,6 +10,7 @@ from whatwhere.geometry.poses import as_pose
 from whatwhere.io.frames import Frame
 from whatwhere.places.answers import Candidate, Fix
 from whatwhere.places.contents import Contents
+from whatwhere.places.objects import nearby
 from whatwhere.places.search import search
 from whatwhere.places.sequence import Track
 from whatwhere.places.sketch import Sketch
@@ -155,7 +156,10 @@ def _answer(contents: Contents, best: Match, margin: float, merits: Mapping[int,
     pose = place.pose
     if place.world_from_sensor is not None and best.place_from_sensor is not None:
         pose = as_pose(place.world_from_sensor @ best.place_from_sensor)
-    return Fix(True, _squash(sureness**3), candidates, place.name, pose, best.place_from_sensor, best.fit)
+    fix = Fix(True, _squash(sureness**3), candidates, place.name, pose, best.place_from_sensor, best.fit)
+    if contents.objects is None or fix.world_from_sensor is None:
+        return fix
+    return replace(fix, objects=nearby(contents.objects, fix.world_from_sensor))
 
 
 def _squash(odds: float) -> float:

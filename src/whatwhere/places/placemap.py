@@ -12,6 +12,7 @@ from typing import Any, Self
 from numpy.typing import ArrayLike
 
 from whatwhere.errors import InputError, naming
+from whatwhere.geometry.boxes import Box, Boxes
 from whatwhere.geometry.poses import Pose, as_pose
 from whatwhere.io.files import StrPath, atomic_write
 from whatwhere.io.frames import Frame, Recording, Shot, as_frame
@@ -20,8 +21,10 @@ from whatwhere.io.recordings import Source, open_recording
 from whatwhere.places.answers import Fix, read_answers
 from whatwhere.places.contents import Contents
 from whatwhere.places.describer import Describer, FittedDescriber, Preprocessor
+from whatwhere.places.keyframes import keyframes
 from whatwhere.places.locating import locate
 from whatwhere.places.models import Model, Night, load_describer, load_preprocessor
+from whatwhere.places.objects import follow
 from whatwhere.places.origins import find_origin
 from whatwhere.places.patches import IMAGE_MODEL
 from whatwhere.places.sequence import Track
@@ -60,8 +63,13 @@ class PlaceMap:
         device: str | None = None,
     ) -> Self:
         """An empty map: a new file, or without a path one in memory, which `save` can write later."""
+        return cls._create(path, load_describer(model, device), load_preprocessor(night, device), device)
+
+    @classmethod
+    def _create(
+        cls, path: StrPath | None, describer: Describer, preprocessor: Preprocessor | None, device: str | None
+    ) -> Self:
         places = cls(Store(None), device)
-        describer, preprocessor = load_describer(model, device), load_preprocessor(night, device)
         with places._store.transaction(write=True):
             places._store.set_fact("image_model", IMAGE_MODEL)
             places._store.set_model("describer", describer.kind, describer.to_bytes())
@@ -84,6 +92,7 @@ class PlaceMap:
         model: Model = None,
         night: Night = None,
         overwrite: bool = False,
+        keyframe_distance: float | None = None,
         device: str | None = None,
     ) -> Self:
         """Map a recording. A build that was interrupted resumes; any other file at `path` is refused.
@@ -91,15 +100,21 @@ class PlaceMap:
         With `overwrite`, a map at `path` is replaced once the new one is complete. `model` is a trained
         PIC-Net, and `night` turns night images into day, here and in every query. The map holds both.
         """
+        if path is not None and overwrite and is_map(Path(path)):
+            with atomic_write(path) as temporary:
+                temporary.unlink()
+                cls.build(
+                    recording,
+                    temporary,
+                    model=model,
+                    night=night,
+                    keyframe_distance=keyframe_distance,
+                    device=device,
+                ).close()
+            return cls.open(path, device=device)
         recording = open_recording(recording)
         describer, preprocessor = load_describer(model, device), load_preprocessor(night, device)
-        options: dict[str, Any] = {"model": describer, "night": preprocessor, "device": device}
         if path is not None and is_map(Path(path)):
-            if overwrite:
-                with atomic_write(path) as temporary:
-                    temporary.unlink()
-                    cls.build(recording, temporary, **options).close()
-                return cls.open(path, device=device)
             places = cls(Store(Path(path)), device)
             if not places._resumes(recording, describer, preprocessor):
                 places.close()
@@ -108,9 +123,9 @@ class PlaceMap:
                 )
             _log.info(f"{path}: resuming after {len(places)} places")
         else:
-            places = cls.create(path, **options)
+            places = cls._create(path, describer, preprocessor, device)
         try:
-            places.add_recording(recording)
+            places.add_recording(recording, keyframe_distance=keyframe_distance)
         except InputError:
             empty = len(places) == 0
             places.close()
@@ -139,18 +154,21 @@ class PlaceMap:
             recording = self._store.add_recording(_LIVE, _LIVE, None, complete=True)
             return add_places(self._contents, recording, _LIVE, [entry])[0]
 
-    def add_recording(self, recording: Source, *, trust_poses: bool = False) -> int:
+    def add_recording(
+        self, recording: Source, *, trust_poses: bool = False, keyframe_distance: float | None = None
+    ) -> int:
         """Store the frames of a recording that the map does not have yet, and return their number.
 
         Its poses are checked against the places that it revisits. From another origin they are moved to
-        the map's, or refused if that cannot be done; `trust_poses` skips this.
+        the map's, or refused if that cannot be done; `trust_poses` skips this. A long recording is thinned
+        to keyframes, `keyframe_distance` metres apart if that is given; 0 keeps every frame.
         """
         recording, store, contents = open_recording(recording), self._store, self._contents
-        identity = fingerprint(recording)
+        identity, recording = fingerprint(recording), keyframes(recording, keyframe_distance)
         with store.transaction():
             contents.refresh()
             begun = next((known for known in store.recordings() if known.fingerprint == identity), None)
-            stored = store.frames(begun.id) if begun else set()
+            stored = store.frames(identity)
         moved = begun.map_from_recording if begun else None
         if not begun and not trust_poses:
             moved = find_origin(contents, recording, self._probe)
@@ -206,14 +224,41 @@ class PlaceMap:
                 yield replace(self._locate(frame, 0, track), query=shot.name)
 
     def update_poses(self, world_from_sensor: Mapping[str, Pose | ArrayLike]) -> None:
-        """Replace stored poses by place name, as after optimising a pose graph: all of them, or none."""
+        """Replace stored poses by place name, as after optimising a pose graph: all of them, or none.
+
+        Each of the map's objects moves with the place nearest to it.
+        """
         with writing(self._contents):
+            before = [place.pose for place in self._contents.places]
             for name, pose in world_from_sensor.items():
                 if (row := self._store.row(name)) is None:
                     raise InputError(f"{self._store.path}: has no place {name!r}; use the names that it gave")
                 with naming(f"place {name!r}"):
                     self._store.set_pose(row, as_pose(pose))
             self._contents.revise("poses")
+            if objects := self.objects:
+                self.set_objects(follow(objects, before, [place.pose for place in self.places]))
+
+    def poses_of(self, recording: Source) -> dict[str, Pose]:
+        """World from sensor as stored, by a recording's own names, for its frames that became places."""
+        identity = fingerprint(open_recording(recording))
+        with self._store.transaction():
+            places, rows = self.places, self._store.frames(identity)
+        return {name: pose for name, row in rows.items() if (pose := places[row].pose)}
+
+    @property
+    def objects(self) -> Boxes | None:
+        """Labelled boxes in the map's frame, in metres. None if the map was built without objects."""
+        self._contents.refresh()
+        return self._contents.objects
+
+    def set_objects(self, boxes: Iterable[Box] | None) -> None:
+        """Replace all of the map's objects at once."""
+        objects = boxes if boxes is None or isinstance(boxes, Boxes) else Boxes(tuple(boxes))
+        with writing(self._contents):
+            self._store.set_objects(objects)
+            self._contents.revise("objects")
+            self._contents.refresh()  # Reading them back checks them, while they can still be refused.
 
     @property
     def places(self) -> Sequence[Place]:
@@ -233,6 +278,7 @@ class PlaceMap:
                 "orientations": sum(pose.rotation is not None for pose in poses),
                 "min": list(map(min, axes)) or None,
                 "max": list(map(max, axes)) or None,
+                "objects": None if self.objects is None else len(self.objects),
                 "recordings": [recording.name for recording in recordings],
                 "unfinished": [recording.name for recording in recordings if not recording.complete] or None,
                 "describer": self._store.model_kind("describer"),

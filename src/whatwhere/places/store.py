@@ -15,10 +15,12 @@ import numpy as np
 from safetensors import SafetensorError
 
 from whatwhere.errors import InputError
+from whatwhere.geometry.boxes import Boxes
 from whatwhere.geometry.poses import Pose
 from whatwhere.io.files import atomic_write, reading
 from whatwhere.io.map_files import APPLICATION, is_map
 from whatwhere.places.describer import Vectors
+from whatwhere.places.objects import from_document, to_document
 from whatwhere.places.sketch import SENSORS, Sketch, quantise
 
 FORMAT_VERSION = 1
@@ -142,10 +144,17 @@ class Store:
     def complete(self, recording: int) -> None:
         self._db.execute("UPDATE recordings SET complete = 1 WHERE id = ?", (recording,))
 
-    def frames(self, recording: int) -> set[str]:
-        return {
-            name for (name,) in self._db.execute("SELECT frame FROM places WHERE recording = ?", (recording,))
-        }
+    def frames(self, fingerprint: str) -> dict[str, int]:
+        """The rows of a recording's frames, by the names that it gave them."""
+        query = "SELECT frame, p.id FROM places p JOIN recordings r ON recording = r.id WHERE fingerprint = ?"
+        return dict(self._db.execute(query, (fingerprint,)))
+
+    def objects(self) -> Boxes | None:
+        document = self.fact("objects")
+        return document and from_document(document)
+
+    def set_objects(self, boxes: Boxes | None) -> None:
+        self.set_fact("objects", None if boxes is None else to_document(boxes))
 
     def places(self, first: int = 0) -> Iterator[Place]:
         query = (
