@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 import torch
 from torch import nn
+from torch._subclasses import FakeTensorMode
 from torch.nn.functional import normalize
 from torch.testing import assert_close
 from torch.utils._python_dispatch import TorchDispatchMode
@@ -232,15 +233,44 @@ def test_a_descriptor_depends_on_neither_point_order_nor_batch(preset, tiny):
 def test_every_weight_of_every_preset_gets_a_gradient(preset, tiny):
     recipe = override(PRESETS[preset], tiny)
     objective, has = Objective(PICNet(recipe.settings), recipe).train(), recipe.settings.sensors
-    pixels = torch.randint(256, (14, 32, 32, 3), dtype=torch.uint8) if "image" in has else None
-    cloud = (torch.randn(14, 20, 3), torch.rand(14, 20, 10), torch.randint(20, (14, 20, 4))) * (
-        "cloud" in has
-    )
-    same = torch.arange(14)[:, None] // 2 == torch.arange(14) // 2
-    terms = objective(Batch(Inputs(pixels, None, *cloud), same & ~torch.eye(14, dtype=bool), ~same))
+    batch = random_batch()
+    absent = {
+        field: None for sensor, field in (("image", "pixels"), ("cloud", "points")) if sensor not in has
+    }
+    terms = objective(batch._replace(inputs=batch.inputs._replace(**absent)))
     sum(term for name, term in terms.items() if name.startswith("loss")).backward()
     assert {f"active {sensor}" for sensor in has} <= terms.keys()
     assert all(w.grad.isfinite().all() for w in objective.parameters() if w.requires_grad)
+
+
+def random_batch():
+    same = torch.arange(14)[:, None] // 2 == torch.arange(14) // 2
+    cloud = torch.randn(14, 20, 3), torch.rand(14, 20, 10), torch.randint(20, (14, 20, 4))
+    pixels = torch.randint(256, (14, 32, 32, 3), dtype=torch.uint8)
+    return Batch(Inputs(pixels, None, *cloud), same & ~torch.eye(14, dtype=bool), ~same)
+
+
+@pytest.mark.parametrize("preset", ["pic-04-lpd", "compact"])
+def test_a_step_never_waits_for_a_value(preset, tiny):
+    """Fake tensors have none, and raise where a GPU would have to synchronise."""
+    recipe = override(PRESETS[preset], tiny)
+    with FakeTensorMode():
+        objective = Objective(PICNet(recipe.settings), recipe).train()
+        objective(random_batch())["loss image+cloud"].backward()
+    assert objective.network.cloud_head.pool.centres.grad.shape == (4, 16)
+
+
+@pytest.mark.parametrize("preset", ["pic-04-lpd", "compact"])
+def test_bfloat16_keeps_the_losses(preset, tiny):
+    recipe = override(PRESETS[preset], tiny | {"sensor_dropout": 0, "patch_dropout": 0})
+    objective, batch = Objective(PICNet(recipe.settings), recipe).train(), random_batch()
+    # The training loop hands over every float in bfloat16.
+    halved = batch.inputs._replace(points=batch.inputs.points.bfloat16(), local=batch.inputs.local.bfloat16())
+    with torch.autocast("cpu", torch.bfloat16):
+        loss = objective(batch._replace(inputs=halved))["loss image+cloud"]
+    loss.backward()
+    assert_close(loss, objective(batch)["loss image+cloud"], atol=0.05, rtol=0.1)
+    assert all(weight.grad.isfinite().all() for weight in objective.network.cloud_trunk.parameters())
 
 
 def test_recomputing_in_chunks_keeps_the_gradient(tiny):

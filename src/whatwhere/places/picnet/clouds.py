@@ -111,7 +111,7 @@ class LPDNet(nn.Module):
         # These edges hold only the neighbour's features, so both layers run on the points. In the batch's
         # statistics a point counts once for each edge that it is on.
         ends = neighbours.long().flatten(1)
-        repeats = torch.zeros_like(local[..., 0]).scatter_add_(1, ends, local.new_ones(()).expand_as(ends))
+        repeats = ends.new_zeros(points.shape[:2]).scatter_add_(1, ends, torch.ones_like(ends))
         for number in range(2):
             values = linear(
                 values, *folded_layer(self.spatial_graph, number, values, repeats.flatten())
