@@ -48,6 +48,10 @@ def view(
     queries: Annotated[
         Path | None, typer.Option(help="With answers: their recording, to show it beside the matches.")
     ] = None,
+    up: Annotated[
+        str | None, typer.Option(help="Of a scan: x, y, z, -x, -y or -z.", show_default="inferred")
+    ] = None,
+    min_score: Annotated[float, typer.Option(min=0, max=1, help="Of a scan: hide boxes below this.")] = 0,
 ) -> None:
     """Draw a scan and its boxes, or a map and its answers, as an offline page or a picture."""
     from whatwhere.io.map_files import is_map
@@ -57,14 +61,16 @@ def view(
     if queries and not answers:
         raise InputError(f"{queries}: queries are shown with their answers; add --answers FILE.jsonl")
     if answers or is_map(scan) or scan.suffix.lower() == ".map":
+        if boxes or up or min_score:
+            raise InputError(f"{scan}: --boxes, --up and --min-score are for scans; leave them out")
         with ww.PlaceMap.open(scan) as places:
             places.view(output, answers or (), queries)
     else:
-        _view_scan(scan, output, boxes)
+        _view_scan(scan, output, boxes, up, min_score)
     typer.echo(f"Wrote {output}", err=True)
 
 
-def _view_scan(scan: Path, output: Path, boxes: Path | None) -> None:
+def _view_scan(scan: Path, output: Path, boxes: Path | None, up: str | None, min_score: float) -> None:
     from whatwhere.io import holds_predictions, read_boxes, read_cloud
     from whatwhere.view import view_scan
 
@@ -79,7 +85,7 @@ def _view_scan(scan: Path, output: Path, boxes: Path | None) -> None:
             typer.echo(f"Not drawn: {error}", err=True)
     if shown is None:
         shown, labels = labels, None
-    view_scan(output, cloud.points, shown, cloud.colors, labels, title=scan.name)
+    view_scan(output, cloud.points, shown, cloud.colors, labels, title=scan.name, up=up, min_score=min_score)
 
 
 def _describe_cloud(path: Path) -> Facts:

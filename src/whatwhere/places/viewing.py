@@ -8,7 +8,8 @@ import numpy as np
 from PIL import Image, ImageOps
 
 from whatwhere.errors import InputError
-from whatwhere.geometry.poses import transform
+from whatwhere.geometry.boxes import Boxes
+from whatwhere.geometry.poses import Pose, transform
 from whatwhere.io.frames import Frame, Recording
 from whatwhere.io.images import from_jpeg
 from whatwhere.places.answers import Fix
@@ -38,21 +39,35 @@ def draw_map(contents: Contents, title: str, fixes: Sequence[Fix], queries: Reco
     trajectories: dict[str, list[tuple[float, ...]]] = {}
     for row, position in positions.items():
         trajectories.setdefault(names[places[row].recording], []).append(position)
-    ends = [(fix, positions.get(rows.get(fix.place or "", -1))) for fix in answered if fix.found]
+    ends = {
+        number: end
+        for number, fix in enumerate(answered)
+        if fix.found and (end := positions.get(rows.get(fix.place or "", -1)))
+    }
+    links = [((answered[number].pose or Pose(end)).position, end) for number, end in ends.items()]
+    link_of = {number: link for link, number in enumerate(ends)}
     readers = {shot.name: shot.read for shot in queries or ()}
-    shown = answered[:: len(answered) // CARDS_IN_PAGE + 1]
+    cards = (
+        _card(
+            fix,
+            contents.sketch(rows[fix.candidates[0].place]),
+            readers.get(fix.query or ""),
+            link_of.get(number),
+        )
+        for number, fix in list(enumerate(answered))[:: len(answered) // CARDS_IN_PAGE + 1]
+    )
+    objects = contents.objects or Boxes()
     return MapDrawing(
         title,
         {name: np.array(line, float) for name, line in trajectories.items()},
         _points(contents),
-        _up(contents),
+        objects.up or _up(contents),
         "m" if posed else "place number",
-        np.reshape([(fix.pose.position if fix.pose else end, end) for fix, end in ends if end], (-1, 2, 3)),
-        tuple(
-            _card(fix, contents.sketch(rows[fix.candidates[0].place]), readers.get(fix.query or ""))
-            for fix in shown
-        ),
-        f"{len(ends)} of {len(fixes)} queries found" if fixes else "",
+        np.reshape(links, (-1, 2, 3)),
+        tuple(answered[number].confidence for number in ends),
+        tuple(cards),
+        objects,
+        f"{sum(fix.found for fix in fixes)} of {len(fixes)} queries found" if fixes else "",
     )
 
 
@@ -77,7 +92,7 @@ def _up(contents: Contents) -> tuple[float, float, float]:
     return x, y, z
 
 
-def _card(fix: Fix, place: Sketch, read: Callable[[], Frame] | None) -> Card:
+def _card(fix: Fix, place: Sketch, read: Callable[[], Frame] | None, link: int | None) -> Card:
     """The query's image, the place's, and their geometry from above, as far as there are any."""
     frame = read() if read else Frame()
     query, parts = sketch_frame(frame, sensors=("cloud", "depth")), []
@@ -93,4 +108,4 @@ def _card(fix: Fix, place: Sketch, read: Callable[[], Frame] | None) -> Card:
     name = fix.candidates[0].place
     verdict = f"is at {name}" if fix.found else f"is {fix.reason}; best {name}"
     picture = np.hstack(tiles) if tiles else np.zeros((*_PICTURE[::-1], 3), np.uint8)
-    return Card(f"{fix.query} {verdict} ({fix.confidence:.2f})", picture)
+    return Card(f"{fix.query} {verdict} ({fix.confidence:.2f})", picture, fix.confidence, link)

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import warnings
-from dataclasses import dataclass, field
+from collections import Counter
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -19,7 +20,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 CARDS_IN_PAGE, CARDS_IN_PICTURE = 200, 8
-_SIDE = 240
+_SIDE, _MOST_NAMES = 240, 60
 _FOUND = "found"
 _QUERY_INK, _PLACE_INK = (232, 89, 12), (28, 126, 214)
 
@@ -37,7 +38,10 @@ class MapDrawing:
     unit: str = "m"
     links: np.ndarray = field(default_factory=lambda: np.empty((0, 2, 3)))
     """(K, 2, 3): a query, and the place that it was found at."""
+    confidences: tuple[float, ...] = ()
+    """One for each link."""
     cards: tuple[Card, ...] = ()
+    objects: Boxes = field(default_factory=Boxes)
     note: str = ""
 
 
@@ -68,13 +72,16 @@ def _steps(positions: np.ndarray) -> np.ndarray:
 
 def _write_page(path: Path, drawing: MapDrawing) -> None:
     positions = np.vstack([*drawing.trajectories.values(), drawing.links[:, 0]])
-    arm = (float(np.ptp(positions, axis=0).max()) or 1) / 250
-    star = np.stack([-np.eye(3), np.eye(3)], axis=1) * arm
-    paths = [Outline(name, _steps(line)) for name, line in drawing.trajectories.items()]
-    paths += [Outline(_FOUND, np.vstack([link[None], link[0] + star])) for link in drawing.links]
-    cloud = Cloud(drawing.points if len(drawing.points) else positions)
-    scene = scan_scene(drawing.title, cloud, Boxes(up=drawing.up), None, paths)
-    write_page(path, scene, drawing.cards)
+    paths = [
+        Outline(_FOUND, link[None], score=score, marks=link[:1])
+        for link, score in zip(drawing.links, drawing.confidences, strict=True)
+    ]
+    paths += [
+        Outline(f"places in {name}", _steps(line), marks=line) for name, line in drawing.trajectories.items()
+    ]
+    cloud = Cloud(np.vstack([drawing.points, positions]))
+    scene = scan_scene(drawing.title, cloud, replace(drawing.objects, up=drawing.up), None, paths)
+    write_page(path, replace(scene, point_count=len(drawing.points)), drawing.cards, drawing.note)
 
 
 def _write_picture(path: Path, drawing: MapDrawing) -> None:
@@ -103,11 +110,16 @@ def _draw_plan(axes: Axes, drawing: MapDrawing) -> None:
 
     plane = Rotation.align_vectors([0, 0, 1], drawing.up)[0].as_matrix()[:2].T
     axes.plot(*(drawing.points @ plane).T, ".", color="#79818a", markersize=1, alpha=0.12)
+    _draw_objects(axes, drawing.objects, plane, 1 + len(drawing.trajectories))
     for number, (name, positions) in enumerate(drawing.trajectories.items()):
         color = PALETTE[1 + number % (len(PALETTE) - 1)]
         axes.add_collection(LineCollection(list(_steps(positions) @ plane), colors=color, lw=1.2))
         axes.plot(
-            *(positions @ plane).T, "o", color=color, markersize=3.5, label=f"{len(positions):,} in {name}"
+            *(positions @ plane).T,
+            "o",
+            color=color,
+            markersize=3.5,
+            label=f"{len(positions):,} places in {name}",
         )
     if len(drawing.links):
         links = drawing.links @ plane
@@ -120,3 +132,17 @@ def _draw_plan(axes: Axes, drawing: MapDrawing) -> None:
     axes.set_title(f"{drawing.title}   {drawing.note}", loc="left", fontsize=14, parse_math=False)
     for text in axes.legend(loc="upper right").get_texts():
         text.set_parse_math(False)
+
+
+def _draw_objects(axes: Axes, objects: Boxes, plane: np.ndarray, first_color: int) -> None:
+    from matplotlib.collections import PolyCollection
+
+    for number, (name, count) in enumerate(Counter(box.label for box in objects).most_common(), first_color):
+        color, members = PALETTE[number % len(PALETTE)], [box for box in objects if box.label == name]
+        footprints = [box.corners[:4] @ plane for box in members]
+        style = {"edgecolors": color, "facecolors": f"{color}26", "zorder": 2}
+        axes.add_collection(PolyCollection(footprints, label=f"{count:,} {name}", **style))
+        for box in members if len(objects) <= _MOST_NAMES else ():
+            axes.annotate(
+                name, tuple(box.center @ plane), color=color, ha="center", weight="bold", parse_math=False
+            )

@@ -15,7 +15,10 @@ from whatwhere.view.scene import ELEVATION, Card, Outline, Scene
 _SCRIPTS = ("points.js", "page.js")
 
 
-def write_page(path: Path, scene: Scene, cards: Sequence[Card] = ()) -> None:
+def write_page(
+    path: Path, scene: Scene, cards: Sequence[Card] = (), note: str = "", min_score: float = 0
+) -> None:
+    """`min_score` is where the page's threshold starts."""
     surface = scene.surface
     data = {
         "title": scene.title,
@@ -31,7 +34,12 @@ def write_page(path: Path, scene: Scene, cards: Sequence[Card] = ()) -> None:
         "cut": scene.cut,
         "azimuth": scene.azimuth,
         "elevation": ELEVATION,
-        "cards": [(card.text, base64.b64encode(to_jpeg(card.picture)).decode()) for card in cards],
+        "cards": [
+            (card.text, base64.b64encode(to_jpeg(card.picture)).decode(), card.score, card.link)
+            for card in cards
+        ],
+        "note": note,
+        "minScore": min_score,
     }
     templates = files("whatwhere.view") / "templates"
     page = Template((templates / "page.html").read_text(encoding="utf-8")).substitute(
@@ -43,8 +51,7 @@ def write_page(path: Path, scene: Scene, cards: Sequence[Card] = ()) -> None:
 
 
 def _describe(outline: Outline) -> dict[str, object]:
-    anchor = None if outline.anchor is None else outline.anchor.tolist()
-    return vars(outline) | {"segments": outline.segments.tolist(), "anchor": anchor}
+    return {name: one.tolist() if isinstance(one, np.ndarray) else one for name, one in vars(outline).items()}
 
 
 def _encode(values: np.ndarray, dtype: str) -> str:

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
 
 from whatwhere.errors import InputError
-from whatwhere.geometry.boxes import Box, Boxes
+from whatwhere.geometry import Box, Boxes, voxel_indices
 from whatwhere.io import Cloud
 from whatwhere.io.files import StrPath
 from whatwhere.view.surface import Surface, fit_surface
@@ -39,6 +39,8 @@ class Outline:
     score: float | None = None
     reference: bool = False
     """Ground truth, drawn dashed and counted apart."""
+    marks: np.ndarray = field(default_factory=lambda: np.empty((0, 3)))
+    """(K, 3) dots. If there are any, the legend counts them in place of the outline."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,6 +75,9 @@ class Card:
     text: str
     picture: np.ndarray
     """(H, W, 3) uint8."""
+    score: float | None = None
+    link: int | None = None
+    """The answer that it shows, if that is drawn: an index into the scene's paths."""
 
 
 def is_page(path: StrPath) -> bool:
@@ -93,12 +98,11 @@ def camera_axes(azimuth: float) -> np.ndarray:
 def scan_scene(
     title: str, cloud: Cloud, boxes: Boxes | None, labels: Boxes | None, paths: Sequence[Outline] = ()
 ) -> Scene:
-    """`paths` are further lines, in the scan's frame."""
+    """`paths` are further lines, in the scan's frame. They come first among the outlines."""
     from scipy.spatial.transform import Rotation
 
     boxes, labels = (Boxes() if given is None else given for given in (boxes, labels))
-    count = len(cloud.points)
-    kept = np.sort(np.random.default_rng(0).choice(count, min(count, MOST_POINTS), replace=False))
+    kept = thin_evenly(cloud.points)
     points = cloud.points[kept].astype(np.float64)
 
     level_from_scan = Rotation.align_vectors([0, 0, 1], boxes.up or labels.up or (0, 0, 1))[0]
@@ -115,24 +119,44 @@ def scan_scene(
             box.label, corners[np.array(_BOX_EDGES)], None if reference else anchor, box.score, reference
         )
 
-    outlines = (*(outline(box, False) for box in boxes), *(outline(box, True) for box in labels))
     turn = level_from_scan.as_matrix().T
-    outlines += tuple(replace(path, segments=path.segments @ turn - origin) for path in paths)
-    names = Counter(outline.group for outline in outlines)
-    ranked = sorted(names, key=lambda name: (-names[name], name))
+    paths = [replace(p, segments=p.segments @ turn - origin, marks=p.marks @ turn - origin) for p in paths]
+    drawn = (*(outline(box, False) for box in boxes), *(outline(box, True) for box in labels))
+    names = Counter(outline.group for outline in drawn)
+    ranked = dict.fromkeys([*(p.group for p in paths), *sorted(names, key=lambda name: (-names[name], name))])
+    owners = _owners(points, boxes, extent / 400)
+    cut = surface.below_ceiling(top, boxes.units or 1.0)
+    # What lies below the sensor is no ceiling.
+    covers = cut is not None and all((path.marks[:, 2] < cut).all() for path in paths)
     return Scene(
         title=title,
-        point_count=count,
+        point_count=len(cloud.points),
         surface=surface,
         colors=np.full(points.shape, _CLAY, np.uint8) if cloud.colors is None else cloud.colors[kept],
         tint=0.62 if cloud.colors is None else 0.2,
-        owners=np.where(surface.floor(top), -1, _owners(points, boxes, extent / 400)),
-        outlines=outlines,
+        owners=np.where(surface.floor(top) | (owners < 0), -1, owners + len(paths)),
+        outlines=(*paths, *drawn),
         groups={name: PALETTE[index % len(PALETTE)] for index, name in enumerate(ranked)},
         bounds=np.array([low, high]) - origin + [[-extent / 50], [extent / 50]],
-        cut=None if paths else surface.below_ceiling(top, boxes.units or 1.0),
+        cut=cut if covers else None,
         azimuth=_best_azimuth(surface),
     )
+
+
+def thin_evenly(points: np.ndarray) -> np.ndarray:
+    """Rows of at most `MOST_POINTS`, one to a voxel. A random choice would crowd around a tripod."""
+    kept = np.arange(len(points))
+    if len(points) <= MOST_POINTS:
+        return kept
+    spans = np.ptp(np.quantile(points[:: len(points) // 10_000 + 1], [0.002, 0.998], axis=0), axis=0)
+    size = float(np.median(spans) or spans.max() or 1) / MOST_POINTS**0.5
+    while len(kept) > MOST_POINTS:
+        voxels = voxel_indices(points, size)
+        chosen = np.empty(voxels.max() + 1, np.intp)
+        chosen[voxels] = np.arange(len(voxels))
+        kept, points = kept[chosen], points[chosen]
+        size *= 1.03 * (len(kept) / MOST_POINTS) ** 0.5
+    return kept
 
 
 def _owners(points: np.ndarray, boxes: Boxes, margin: float) -> np.ndarray:

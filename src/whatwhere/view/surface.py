@@ -36,8 +36,16 @@ class Surface:
 
     def below_ceiling(self, top: float, units: float) -> float | None:
         """The height at which a cut removes the ceiling, if there is one near `top`."""
-        heights = self.points[np.abs(self.normals[:, 2]) > 0.8, 2]
-        heights = heights[heights > max(0.65 * top, _LOWEST_CEILING / units)]
+        heights, extent = self.points[:, 2], float(np.ptp(self.points[:, :2], axis=0).max()) or 1
+        # It has a floor beneath it, which high ground has not.
+        cells, lowest = (
+            _cells(self.points[:, :2], extent),
+            np.full((2 * _PLAN_CELLS,) * 2, np.inf, np.float32),
+        )
+        np.minimum.at(lowest, cells, heights)
+        roomy = heights - lowest[cells] > _LOWEST_CEILING / units
+        high = (np.abs(self.normals[:, 2]) > 0.8) & (heights > 0.65 * top)
+        heights = heights[high & roomy]
         if len(heights) < 0.02 * len(self.points):
             return None
         return float(np.quantile(heights, 0.1) - 0.05 * top)
@@ -72,19 +80,23 @@ def fit_surface(points: np.ndarray, extent: float, top: float) -> Surface:
     return Surface(points, normals, radii, outer & (points[:, 2] > 0.08 * top))
 
 
+def _cells(xy: np.ndarray, extent: float) -> tuple[np.ndarray, ...]:
+    """Indices into a plan of the scan."""
+    return tuple(((xy / extent + 1) * _PLAN_CELLS).clip(0, 2 * _PLAN_CELLS - 1).astype(int).T)
+
+
 def _inner_side(points: np.ndarray, normals: np.ndarray, extent: float) -> np.ndarray:
     """1 or −1 for upright points that have the rest of the scan on only that side of their normal; else 0."""
     from scipy.ndimage import binary_closing, binary_fill_holes
 
-    def cells(xy: np.ndarray) -> tuple[np.ndarray, ...]:
-        return tuple(((xy / extent + 1) * _PLAN_CELLS).clip(0, 2 * _PLAN_CELLS - 1).astype(int).T)
-
     counts = np.zeros((2 * _PLAN_CELLS,) * 2, int)
-    np.add.at(counts, cells(points[:, :2]), 1)
+    np.add.at(counts, _cells(points[:, :2], extent), 1)
     plan = binary_fill_holes(binary_closing(counts > 2, iterations=2))
     step = normals[:, :2] * extent / _PLAN_CELLS
     ahead, behind = (
-        np.all([plan[cells(points[:, :2] + sign * count * step)] for count in (2, 4)], axis=0).astype(int)
+        np.all(
+            [plan[_cells(points[:, :2] + sign * count * step, extent)] for count in (2, 4)], axis=0
+        ).astype(int)
         for sign in (1, -1)
     )
     return np.where(np.abs(normals[:, 2]) < 0.6, ahead - behind, 0)

@@ -12,7 +12,9 @@ const groups = new Map(scene.groups.map(([name, color]) => [name, addLegendRow(n
 const hasReferences = scene.outlines.some((outline) => outline.reference);
 const byScore = [...scene.outlines].sort((a, b) => b.score - a.score);
 const dot = (a, b) => a[0] * b[0] + a[1] * b[1] + a[2] * b[2];
+const cards = scene.cards.map(addCard);
 let camera;
+let chosen;
 let drawPending = false;
 
 function addLegendRow(name, color) {
@@ -25,13 +27,41 @@ function addLegendRow(name, color) {
   return { color, box, count, rgb: [1, 3, 5].map((i) => parseInt(color.slice(i, i + 2), 16)) };
 }
 
-function addCard([text, jpeg]) {
+function addCard([text, jpeg, score, link]) {
   const [card, caption, picture] = ["figure", "figcaption", "img"].map((tag) => document.createElement(tag));
   caption.textContent = text;
   Object.assign(picture, { alt: "", src: `data:image/jpeg;base64,${jpeg}` });
   card.append(caption, picture);
   element("cards").append(card);
   element("cards").hidden = false;
+  if (link !== null) {
+    card.tabIndex = 0;
+    card.onfocus = () => choose(scene.outlines[link], true);
+  }
+  return { card, score, link };
+}
+
+// Marks an answer and its card, and brings into view whichever of the two was not clicked.
+function choose(outline, byCard) {
+  chosen = outline;
+  for (const { card, link } of cards) {
+    const mine = card.classList.toggle("chosen", scene.outlines[link] === outline);
+    if (mine && !byCard) card.scrollIntoView({ block: "center" });
+  }
+  if (byCard) camera.target = outline.marks[0];
+  requestDraw();
+}
+
+function chooseAt({ offsetX, offsetY }) {
+  const project = projection();
+  const gap = (outline) => Math.hypot(...project(outline.marks[0]).map((v, axis) => v - [offsetX, offsetY][axis]));
+  const near = scene.outlines.filter((o) => o.score !== null && o.marks.length && isShown(o) && gap(o) < 9);
+  if (near.length) choose(near.reduce((a, b) => (gap(a) < gap(b) ? a : b)), false);
+}
+
+function showGroups(shown) {
+  for (const { box } of groups.values()) box.checked = shown;
+  applyControls();
 }
 
 function passesScore(outline) {
@@ -39,8 +69,8 @@ function passesScore(outline) {
 }
 
 function isShown(outline) {
-  const wanted = groups.get(outline.group).box.checked && (!outline.reference || element("references").checked);
-  return wanted && passesScore(outline);
+  const kind = element(outline.reference ? "references" : "predictions");
+  return groups.get(outline.group).box.checked && kind.checked && passesScore(outline);
 }
 
 function cutHeight() {
@@ -52,8 +82,10 @@ function applyControls() {
   for (const [name, { count }] of groups) {
     const members = scene.outlines.filter((outline) => outline.group === name && passesScore(outline));
     const references = members.filter((outline) => outline.reference).length;
-    count.textContent = `${members.length - references}${hasReferences ? ` / ${references}` : ""}`;
+    const all = members.reduce((sum, outline) => sum + (outline.marks.length || 1), 0);
+    count.textContent = `${(all - references).toLocaleString("en")}${hasReferences ? ` / ${references}` : ""}`;
   }
+  for (const one of cards) one.card.hidden = !passesScore(one);
   element("score-value").textContent = element("score").valueAsNumber.toFixed(2);
   element("cut-value").textContent = cutHeight() < Infinity ? Number(cutHeight().toPrecision(3)) : "off";
   points?.paint(scene.outlines.map((outline) => (isShown(outline) ? groups.get(outline.group).rgb : null)));
@@ -77,6 +109,14 @@ function pixelsPerUnit() {
   return (camera.zoom * Math.min(stage.clientWidth, 1.2 * stage.clientHeight)) / diagonal;
 }
 
+// From the scene to the stage's pixels.
+function projection() {
+  const [[right, up], scale] = [cameraAxes(), pixelsPerUnit()];
+  const x = stage.clientWidth / 2 - scale * dot(right, camera.target);
+  const y = stage.clientHeight / 2 + scale * dot(up, camera.target);
+  return (point) => [x + scale * dot(right, point), y - scale * dot(up, point)];
+}
+
 function requestDraw() {
   if (!drawPending) requestAnimationFrame(draw);
   drawPending = true;
@@ -92,19 +132,16 @@ function draw() {
   const [axes, scale, target] = [cameraAxes(), pixelsPerUnit(), camera.target];
   points?.draw({ axes, target, scale, depth: 20 * diagonal, cut: cutHeight(), seeThrough: element("walls").checked });
 
-  function project(point) {
-    const offset = point.map((value, axis) => value - target[axis]);
-    return [width / 2 + scale * dot(axes[0], offset), height / 2 - scale * dot(axes[1], offset)];
-  }
+  const project = projection();
   pen.setTransform(devicePixelRatio, 0, 0, devicePixelRatio, 0, 0);
   pen.clearRect(0, 0, width, height);
   const shown = byScore.filter(isShown);
-  for (const outline of shown) drawOutline(outline, project);
+  for (const outline of shown.toReversed()) drawOutline(outline, project);
   if (element("names").checked) drawNames(shown.filter((outline) => outline.anchor), project);
 }
 
 function drawOutline(outline, project) {
-  pen.strokeStyle = groups.get(outline.group).color;
+  pen.strokeStyle = pen.fillStyle = groups.get(outline.group).color;
   pen.lineWidth = outline.reference ? 1 : 1.6;
   pen.setLineDash(outline.reference ? [5, 4] : []);
   pen.beginPath();
@@ -113,6 +150,12 @@ function drawOutline(outline, project) {
     pen.lineTo(...project(end));
   }
   pen.stroke();
+  const radius = outline === chosen ? 8 : outline.score === null ? 2.2 : 3.2;
+  for (const mark of outline.marks) {
+    pen.beginPath();
+    pen.arc(...project(mark), radius, 0, 2 * Math.PI);
+    pen.fill();
+  }
 }
 
 // A name that would cover a more confident one is left out, until zooming in makes room for it.
@@ -168,6 +211,13 @@ stage.onpointerdown = (event) => {
 };
 stage.onpointerup = stage.onpointercancel = (event) => pointers.delete(event.pointerId);
 stage.onpointermove = drag;
+stage.onclick = chooseAt;
+element("all").onclick = () => showGroups(true);
+element("none").onclick = () => showGroups(false);
+element("above").onclick = () => {
+  Object.assign(camera, { azimuth: -Math.PI / 2, elevation: Math.PI / 2 });
+  requestDraw();
+};
 stage.ondblclick = resetCamera;
 stage.oncontextmenu = (event) => event.preventDefault();
 stage.onwheel = (event) => {
@@ -179,12 +229,14 @@ document.querySelector("aside").oninput = applyControls;
 
 document.title = element("title").textContent = scene.title;
 const thinned = points?.count < scene.pointCount ? `, ${points.count.toLocaleString("en")} shown` : "";
+const total = scene.pointCount && `${scene.pointCount.toLocaleString("en")} points${thinned}`;
 element("summary").textContent = points
-  ? `${scene.pointCount.toLocaleString("en")} points${thinned}${hasReferences ? " · found / labelled" : ""}`
+  ? [total, scene.note, hasReferences && "found / labelled"].filter(Boolean).join(" · ")
   : "This browser has no WebGL 2, so the points cannot be drawn. Write a .png instead.";
 element("score").parentElement.hidden = scene.outlines.every((outline) => outline.score === null);
-element("references").parentElement.hidden = !hasReferences;
+element("score").value = scene.minScore;
+for (const id of ["predictions", "references"]) element(id).parentElement.hidden = !hasReferences;
+element("all").hidden = element("none").hidden = groups.size < 2;
 element("cut").value = scene.cut === null ? 1 : scene.cut / high[2];
-scene.cards.forEach(addCard);
 resetCamera();
 applyControls();
