@@ -4,7 +4,11 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from whatwhere import geometry as geometry
+    from whatwhere import io as io
     from whatwhere.api.demo import demo as demo
+    from whatwhere.api.objects import map_with_objects as map_with_objects
+    from whatwhere.api.objects import update_objects as update_objects
     from whatwhere.detection.detector import Detector as Detector
     from whatwhere.detection.detector import detect as detect
     from whatwhere.detection.evaluation import evaluate_detector as evaluate_detector
@@ -38,6 +42,7 @@ _HOMES = {
     "evaluate_detector": "detection.evaluation",
     "evaluate_places": "places.evaluation",
     "evaluate_retrieval": "places.protocol",
+    "map_with_objects": "api.objects",
     "open_recording": "io.recordings",
     "read_cloud": "io",
     "simulate_rooms": "simulate",
@@ -45,6 +50,7 @@ _HOMES = {
     "train_detector": "detection.teaching",
     "train_night": "places.night.teaching",
     "train_places": "places.picnet.teaching",
+    "update_objects": "api.objects",
     "view_attention": "places.picnet.inspection",
     "view_scan": "view",
 }

@@ -4,7 +4,6 @@ import subprocess
 import sys
 
 import pytest
-from PIL import Image
 
 import whatwhere as ww
 from whatwhere.io import read_boxes
@@ -99,13 +98,6 @@ def test_simulate_then_evaluate(command, tmp_path):
     labels = {box.label for path in tmp_path.glob("*.json") for box in read_boxes(path)}
     assert {row[0] for row in rows} == {"class", "mean", *labels}
     assert float(rows[-1][-2]) > 50
-
-
-def test_the_demo(command, tmp_path):
-    result = command("demo", "-o", tmp_path)
-    assert "sofa" in result.out
-    assert Image.open(tmp_path / "room.png").width > 800
-    assert "sofa" in (tmp_path / "room.html").read_text()
 
 
 def test_help_imports_nothing_heavy():

@@ -2,23 +2,24 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
-from functools import cache
+from dataclasses import dataclass
 from pathlib import Path
 
-from whatwhere.detection.detector import detect
+import numpy as np
+
+from whatwhere.api.fusion import fuse
+from whatwhere.api.objects import map_with_objects
 from whatwhere.errors import InputError
 from whatwhere.geometry import Boxes
 from whatwhere.io import write_boxes, write_cloud
-from whatwhere.io.frames import Frame, Recording, Shot
+from whatwhere.io.recordings import open_recording
 from whatwhere.places.answers import Fix, write_answers
-from whatwhere.places.placemap import PlaceMap
-from whatwhere.simulate import simulate_room
-from whatwhere.simulate.streets import simulate_drives
+from whatwhere.simulate.flats import simulate_flat
+from whatwhere.simulate.writing import write_recording
 from whatwhere.view import view_scan
 
 _MARKER = ".whatwhere-demo"
-_FRAMES, _MAPPED = 48, 36
+_SEED = 0
 
 
 @dataclass(frozen=True)
@@ -28,43 +29,24 @@ class Demo:
 
 
 def demo(folder: str | Path = "whatwhere-demo") -> Demo:
-    """Detect in a simulated room, locate in a simulated street, and draw both."""
+    """Scan a simulated flat, map it with its objects, locate a second walk in it, and draw all that."""
     folder = Path(folder)
-    if not (folder / _MARKER).exists() and any(any(folder.glob(f"{name}.*")) for name in ("room", "street")):
-        raise InputError(
-            f"{folder}: the demo would replace its files named room or street. Choose another folder."
-        )
+    names = ("flat.*", "answers.*", "walk[12]")
+    if not (folder / _MARKER).exists() and any(any(folder.glob(name)) for name in names):
+        raise InputError(f"{folder}: the demo would replace files in it. Choose another folder.")
     folder.mkdir(parents=True, exist_ok=True)
     (folder / _MARKER).touch()
-    return Demo(_find_objects(folder), _find_places(folder))
-
-
-def _find_objects(folder: Path) -> Boxes:
-    points = simulate_room("demo", kind="living room", thorough=True).points
-    boxes = detect(points)
-    write_cloud(folder / "room.ply", points)
-    write_boxes(folder / "room.json", boxes)
-    for name in ("room.html", "room.png"):
-        view_scan(folder / name, points, boxes, title="A simulated room")
-    return boxes
-
-
-def _find_places(folder: Path) -> tuple[Fix, ...]:
-    """The second drive comes the other way, from beyond the end of the map."""
-    there, *_, back = simulate_drives(_FRAMES, drives=4)
-    mapped, queries = _scans(there, slice(_MAPPED)), _scans(back, slice(None, None, 4))
-    with PlaceMap.build(mapped, folder / "street.map", overwrite=True) as places:
-        fixes = tuple(places.locate_recording(queries))
-        write_answers(folder / "street.jsonl", fixes)
-        for name in ("street.html", "street.png"):
-            places.view(folder / name, fixes, queries)
-    return fixes
-
-
-def _scans(drive: Recording, part: slice) -> Recording:
-    """Without its images, which would need a download."""
-
-    def scan(shot: Shot) -> Shot:
-        return replace(shot, read=cache(lambda: Frame(cloud=shot.read().cloud)))
-
-    return replace(drive, shots=tuple(map(scan, drive.shots[part])))
+    first, second = (
+        open_recording(write_recording(folder / walk.name, walk)) for walk in simulate_flat(_SEED).walks
+    )
+    with map_with_objects(first, folder / "flat.map", overwrite=True) as places:
+        boxes, fixes = places.objects or Boxes(), tuple(places.locate_recording(second))
+        write_answers(folder / "answers.jsonl", fixes)
+        for suffix in ("html", "png"):
+            places.view(folder / f"answers.{suffix}", fixes, second)
+    points = fuse(first.shots, np.empty((0, 3))).points.astype(np.float32)
+    write_cloud(folder / "flat.ply", points)
+    write_boxes(folder / "flat.json", boxes)
+    for suffix in ("html", "png"):
+        view_scan(folder / f"flat.{suffix}", points, boxes, title="A simulated flat")
+    return Demo(boxes, fixes)

@@ -15,11 +15,11 @@ def demo(
         "whatwhere-demo"
     ),
 ) -> None:
-    """Find the objects in a simulated room, and locate scans in a simulated street. Needs no download."""
+    """Map a simulated flat with its objects, and locate a second walk in it. Needs no download."""
     result = ww.demo(output)
     print_boxes(result.boxes)
     print()
-    print_fixes(result.fixes)
+    print_fixes(result.fixes, objects=True)
     typer.echo(
-        f"Open {output / 'room.html'} and {output / 'street.html'}, or the pictures beside them", err=True
+        f"Open {output / 'flat.html'} and {output / 'answers.html'}, or the pictures beside them", err=True
     )

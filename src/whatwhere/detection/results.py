@@ -10,7 +10,7 @@ from typing import Any, Literal
 from whatwhere.detection.detector import Detector
 from whatwhere.errors import InputError
 from whatwhere.geometry import Boxes
-from whatwhere.io import holds_predictions, write_boxes
+from whatwhere.io import require_replaceable, write_boxes
 from whatwhere.io.box_files import write_labelcloud
 from whatwhere.io.label_tools import register_classes
 from whatwhere.progress import tracked
@@ -41,10 +41,8 @@ def detect_files(
         scan, name = job
         try:
             target = folder / f"{name}.{'csv' if form == 'csv' else 'json'}" if folder else None
-            if target and target.exists() and not holds_predictions(target):
-                raise InputError(
-                    f"{target}: holds labels or other data, so it stays. Choose another folder for -o."
-                )
+            if target:
+                require_replaceable(target)
             boxes = detector(scan, **options)
             if target and form == "labelcloud":
                 write_labelcloud(target, boxes, scan)

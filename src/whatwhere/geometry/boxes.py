@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import overload
 
 import numpy as np
@@ -37,6 +37,14 @@ class Box:
         """(8, 3): the bottom face counter-clockwise from (−x, −y), then the top face."""
         signs = [(x, y, z) for z in (-1, 1) for x, y in ((-1, -1), (1, -1), (1, 1), (-1, 1))]
         return np.multiply(signs, self.size) / 2 @ self.axes.T + self.center
+
+    def moved(self, new_from_old: np.ndarray) -> Box:
+        """The same box in another frame, given by a (4, 4) rigid motion."""
+        from scipy.spatial.transform import Rotation
+
+        turn = new_from_old[:3, :3]
+        center, rotation = turn @ self.center + new_from_old[:3, 3], Rotation.from_matrix(turn @ self.axes)
+        return replace(self, center=tuple(center.tolist()), rotation=tuple(rotation.as_quat(True).tolist()))
 
     def contains(self, points: ArrayLike, margin: float = 0.0) -> np.ndarray:
         """Mask of the (N, 3) points that lie in the box grown by `margin` on every side."""

@@ -68,6 +68,12 @@ def holds_predictions(path: StrPath) -> bool:
     return _is_result(boxes) and all(box.score is not None for box in boxes)
 
 
+def require_replaceable(path: Path) -> None:
+    """A result may take the place of an earlier one, but of no other file."""
+    if path.exists() and not holds_predictions(path):
+        raise InputError(f"{path}: holds labels or other data, so it stays. Choose another place for -o.")
+
+
 def write_boxes(path: StrPath, boxes: Boxes) -> None:
     """Write a box file or, if the suffix is .csv, a table."""
     with atomic_write(path) as temporary:
