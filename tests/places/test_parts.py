@@ -18,16 +18,18 @@ from whatwhere.places.search import Index, search
 from whatwhere.places.sketch import Sketch, quantise
 
 
-def test_patch_features_equal_those_of_transformers():
+@pytest.mark.parametrize("onednn", {False, torch.backends.mkldnn.is_available()})
+def test_patch_features_equal_those_of_transformers(onednn, monkeypatch):
     from transformers import AutoModel
 
+    monkeypatch.setattr(torch.backends.mkldnn, "is_available", lambda: onednn)
     image = np.random.default_rng(0).integers(0, 256, (5 * 14, 8 * 14, 3), np.uint8)
     pixels = (image / 255 - (0.485, 0.456, 0.406)) / (0.229, 0.224, 0.225)
     model = AutoModel.from_pretrained(dino.REPOSITORY, revision=dino.REVISION)
     with torch.no_grad():
         states = model(torch.tensor(pixels).float().permute(2, 0, 1)[None], output_hidden_states=True)
         expected = model.layernorm(states.hidden_states[11])[0, 1:].reshape(5, 8, -1)
-    assert np.allclose(dino.load_dino("cpu")(image, 5, 8), expected, atol=2e-3)
+    assert np.allclose(dino.load_dino.__wrapped__("cpu")(image, 5, 8), expected, atol=2e-3)
 
 
 def test_a_missing_image_model_says_how_to_supply_it(monkeypatch, tmp_path):

@@ -36,6 +36,12 @@ class Dino:
             for part in ("weight", "bias"):
                 heads = [own.pop(f"{at}attention.attention.{x}.{part}") for x in ("query", "key", "value")]
                 own[f"{at}qkv.{part}"] = torch.cat(heads)
+        # The same arithmetic. On AMD processors oneDNN is twice as fast as torch's usual matrix product.
+        self._packed = device.type == "cpu" and torch.backends.mkldnn.is_available()
+        for name, weight in self._weights.items():
+            if name.endswith(".weight") and weight.ndim > 1:
+                rows = weight.flatten(1)
+                self._weights[name] = torch.ops.mkldnn._reorder_linear_weight(rows) if self._packed else rows
 
     @torch.inference_mode()
     def __call__(self, image: np.ndarray, rows: int, columns: int) -> np.ndarray:
@@ -55,12 +61,17 @@ class Dino:
         mixed = functional.scaled_dot_product_attention(query, key, value)[0].transpose(0, 1).flatten(1)
         change = self._linear(f"{at}attention.output.dense", mixed)
         tokens.addcmul_(change, self._weights[f"{at}layer_scale1.lambda1"])
-        hidden = functional.gelu(self._linear(f"{at}mlp.fc1", self._norm(f"{at}norm2", tokens)))
+        hidden = self._linear(f"{at}mlp.fc1", self._norm(f"{at}norm2", tokens), gelu=True)
         tokens.addcmul_(self._linear(f"{at}mlp.fc2", hidden), self._weights[f"{at}layer_scale2.lambda1"])
 
-    def _linear(self, name: str, values: torch.Tensor) -> torch.Tensor:
+    def _linear(self, name: str, values: torch.Tensor, gelu: bool = False) -> torch.Tensor:
         weight, bias = self._weights[f"{name}.weight"], self._weights[f"{name}.bias"]
-        return functional.linear(values, weight.flatten(1), bias)
+        if self._packed:
+            return torch.ops.mkldnn._linear_pointwise(
+                values, weight, bias, "gelu" if gelu else "none", [], "none"
+            )
+        values = functional.linear(values, weight, bias)
+        return functional.gelu(values) if gelu else values
 
     def _norm(self, name: str, values: torch.Tensor) -> torch.Tensor:
         weight, bias = self._weights[f"{name}.weight"], self._weights[f"{name}.bias"]
