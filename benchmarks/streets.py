@@ -24,7 +24,6 @@ ROWS = {
     "pic-04": {},
     "pic-04-lpd": {"cloud": "lpd", "neighbours": 8},
     "pic-04-quadruplet": {"loss": "quadruplet", "batch": 3, "mining_steps": 100},
-    "pic-04-one-way": {"reverse": 0},
     "default": None,
 }
 DAYS = ("0-day", "2-day")
@@ -41,7 +40,7 @@ def make_towns(folder):
     if not (folder / "train").exists():
         ww.simulate_streets(folder / "train", count=1200, seed=1, drives=3)
     if not (folder / "test").exists():
-        ww.simulate_streets(folder / "test", count=200, seed=4)
+        ww.simulate_streets(folder / "test", count=200, seed=5)
         for name, black in zip(DAYS, COLUMNS["black image"], strict=True):
             for path in shutil.copytree(folder / "test" / name, folder / "test" / black).glob("images/*"):
                 Image.new("RGB", (320, 240)).save(path)

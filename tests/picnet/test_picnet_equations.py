@@ -262,7 +262,7 @@ def test_a_step_never_waits_for_a_value(preset, tiny):
 
 @pytest.mark.parametrize("preset", ["pic-04-lpd", "compact"])
 def test_bfloat16_keeps_the_losses(preset, tiny):
-    recipe = override(PRESETS[preset], tiny | {"sensor_dropout": 0, "patch_dropout": 0})
+    recipe = override(PRESETS[preset], tiny | {"sensor_dropout": 0, "wrong_images": 0, "patch_dropout": 0})
     objective, batch = Objective(PICNet(recipe.settings), recipe).train(), random_batch()
     # The training loop hands over every float in bfloat16.
     halved = batch.inputs._replace(points=batch.inputs.points.bfloat16(), local=batch.inputs.local.bfloat16())

@@ -40,9 +40,7 @@ class Objective(nn.Module):
         weights = dict.fromkeys(vectors, 1.0)
         if len(vectors) == 2:
             weights = {FUSED: recipe.fused_loss, "image": recipe.image_loss, "cloud": recipe.cloud_loss}
-            draw = torch.rand_like(vectors["image"][:, :1]) * 2
-            image, cloud = draw >= recipe.sensor_dropout, draw <= 2 - recipe.sensor_dropout
-            vectors[FUSED] = self.network.fuse(vectors["image"] * image, vectors["cloud"] * cloud)
+            vectors[FUSED] = self.network.fuse(*self._spoilt(vectors["image"], vectors["cloud"]))
         terms: dict[str, Tensor] = {}
         for channel, weight in weights.items():
             # A branch without a loss is measured all the same: that shows when one sensor does all the work.
@@ -68,6 +66,12 @@ class Objective(nn.Module):
 
     def set_extra_state(self, state: Tensor | None) -> None:
         self.mined = state
+
+    def _spoilt(self, image: Tensor, cloud: Tensor) -> tuple[Tensor, Tensor]:
+        recipe, (swap, drop) = self.recipe, torch.rand(2, len(image), 1, device=image.device)
+        # A query and its positives follow one another, so a frame this far back shows another place.
+        image = torch.where(swap < recipe.wrong_images, image.detach().roll(recipe.positives + 1, 0), image)
+        return image * (2 * drop >= recipe.sensor_dropout), cloud * (2 - 2 * drop >= recipe.sensor_dropout)
 
     def _branches(self, inputs: Inputs) -> dict[str, Tensor]:
         if not self.recipe.chunk:

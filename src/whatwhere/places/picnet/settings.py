@@ -101,6 +101,9 @@ class Recipe:
     cloud_loss: float = 0.0
     sensor_dropout: float = 0.0
     """The share of frames that are fused with one sensor missing."""
+    wrong_images: float = 0.0
+    """The share that are fused with another place's image. The image branch learns its training places by
+    heart, and global attention would otherwise trust it more than it deserves elsewhere."""
     patch_dropout: float = 0.0
     """The share of an image's local features that pooling does not see."""
     turn: float = 0.0
@@ -123,6 +126,7 @@ class Recipe:
         require(len(self.margins) == 2, "margins must be two numbers")
         require(self.temperature > 0, "temperature must be above 0")
         require(max(self.sensor_dropout, self.patch_dropout) < 1, "a dropout must be below 1")
+        require(self.wrong_images < 1, "wrong_images must be below 1")
         require(self.chunk == 0 or self.chunk >= 4, "chunk must be 0, or at least 4")
         require(self.loss == "quadruplet" or self.schedule.batch > 1, "smooth-ap needs a batch of 2 or more")
         alone = self.fused_loss or min(self.image_loss, self.cloud_loss) > 0
@@ -164,6 +168,7 @@ PRESETS = {
         image_loss=1.0,
         cloud_loss=1.0,
         sensor_dropout=0.1,
+        wrong_images=0.15,
         patch_dropout=0.5,
         turn=4.0,
         reverse=0.5,
