@@ -80,7 +80,7 @@ def test_results_are_in_the_scans_own_frame_and_units(detector, room, angles, pe
 
 
 def test_several_looks_find_the_same_objects_once(detector, room):
-    one, many = detector(room.points), detector(room.points, looks=8)
+    one, many = detector(room.points, looks=1), detector(room.points, looks=8)
     assert one != many
     assert matched(many, one) >= 0.85
     assert matched(many, room.boxes) >= matched(one, room.boxes) - 0.05

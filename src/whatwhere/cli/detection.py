@@ -37,7 +37,10 @@ def detect(
     units: Annotated[
         str | None, typer.Option(help="m, cm, mm, ft, in, or metres per unit.", show_default="inferred")
     ] = None,
-    looks: Annotated[int, typer.Option(min=1, max=8, help="Mirrored copies to average: slower, better.")] = 1,
+    looks: Annotated[
+        int | None,
+        typer.Option(help="Copies to average, 1 to 8: slower, better.", show_default="the model's own"),
+    ] = None,
     device: options.Device = None,
 ) -> None:
     """Find the objects in scans."""

@@ -64,7 +64,7 @@ class Detector:
         aligned: bool = False,
         up: str | None = None,
         units: str | float | None = None,
-        looks: int = 1,
+        looks: int | None = None,
     ) -> Boxes:
         """The objects in a file, an (N, 3) array or tensor, or a `Cloud`: best first, in its frame and units.
 
@@ -76,6 +76,7 @@ class Detector:
         threshold = confident if min_score is None else min_score
         if not 0 <= threshold <= 1:
             raise InputError(f"--min-score must lie between 0 and 1, not {min_score}.")
+        looks = self.network.settings.looks if looks is None else looks
         if not 1 <= looks <= len(_LOOKS):
             raise InputError(f"--looks must lie between 1 and {len(_LOOKS)}, not {looks}.")
 

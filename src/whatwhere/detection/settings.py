@@ -56,6 +56,8 @@ class Settings:
     """Whether VoteNet's head also learns from the axis-aligned IoU."""
     min_score: float = 0.4
     """The default threshold for reporting a box."""
+    looks: int = 1
+    """The default number of mirrored and shifted copies of a scan whose boxes are averaged."""
 
     @property
     def has_heading(self) -> bool:
@@ -127,6 +129,8 @@ _ROOMS = Recipe(
         interaction="none",
         seed_width=128,
         head="bin-free",
+        min_score=0.5,
+        looks=2,
     ),
     Augmentation(rotate=2.0, spin=0.1, stretch=0.08, tilt=0.8),
     Schedule(epochs=500, optimizer="muon", rate=4e-3, weight_decay=0.05, clip=5, warmup=0.01, fade=0.8),
