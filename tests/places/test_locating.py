@@ -10,6 +10,7 @@ from scipy.spatial.transform import Rotation
 
 import whatwhere as ww
 from whatwhere.geometry.poses import difference, invert, planar, rigid, transform
+from whatwhere.places.indices import SignIndex
 from whatwhere.places.search import search
 from whatwhere.simulate.streets import simulate_drives
 
@@ -71,6 +72,17 @@ def test_the_nearest_place_is_named_even_if_the_search_missed_it(monkeypatch):
     fix = shared("cloud").locate(cloud=frame.cloud)
     assert fix.place == fix.candidates[0].place == "m6"
     assert_at(fix, UTM @ pose)
+
+
+def test_a_map_that_outgrows_exact_search_answers_alike(monkeypatch):
+    monkeypatch.setattr("whatwhere.places.contents.EXACT_PLACES", 13)
+    places, (frame, pose) = mapped("cloud", frames=drive(0)[:13]), drive(3)[7]
+    before = places.locate(cloud=frame.cloud)
+    places.add("last", cloud=drive(0)[13][0].cloud)
+    after = places.locate(cloud=frame.cloud)
+    assert isinstance(places._contents.indices["cloud"], SignIndex)
+    assert after.place == before.place
+    assert_at(after, UTM @ pose)
 
 
 def test_the_scale_comes_from_the_data():

@@ -50,6 +50,10 @@ def stored(path, table):
         return sorted(db.execute(f"SELECT * FROM {table}"))
 
 
+def flip_a_bit(data, at):
+    return data[:at] + bytes([data[at] ^ 1]) + data[at + 1 :]
+
+
 def rewrite_poses(change):
     poses = read_poses("second/poses.csv")
     write_poses("second/poses.csv", dict(zip(poses, change(list(poses.values())), strict=True)))
@@ -112,6 +116,54 @@ ww.PlaceMap.build("first", "killed.map")
     assert "resuming after 8" in command("map", "build", "first", "-o", "killed.map").err
     for table in ("places", "vectors"):
         assert stored("killed.map", table) == stored("first.map", table)
+
+
+def start_adding(cache_pages):
+    """A process that adds the second drive, and waits inside the transaction of its second batch."""
+    script = f"""
+import whatwhere as ww
+from whatwhere.places.store import Store
+add = Store.add_place
+def waiting(self, *arguments):
+    self._db.execute("PRAGMA cache_size = {cache_pages}")
+    if (row := add(self, *arguments)) == 23:
+        print(flush=True)
+        input()
+    return row
+Store.add_place = waiting
+ww.PlaceMap.open("first.map").add_recording("second", trust_poses=True)
+"""
+    writer = subprocess.Popen([sys.executable, "-c", script], stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+    assert writer.stdout.readline()
+    return writer
+
+
+def test_a_map_is_read_while_another_process_adds_and_outlives_its_kill(town, command):
+    with start_adding(cache_pages=2000) as writer, ww.PlaceMap.open("first.map") as reader:
+        assert len(reader) == 20
+        assert reader.locate(cloud=np.load("second/clouds/000004.npy")).place == "second/000004"
+        writer.kill()
+    assert "added 4 places; 24 in all" in command("map", "add", "first.map", "second").err
+
+
+def test_a_kill_with_half_written_pages_harms_neither_the_map_nor_its_successor(town, command):
+    with start_adding(cache_pages=1) as writer:
+        writer.kill()
+    for name in ("copy.map", "copy.map-journal"):
+        shutil.copy(name.replace("copy", "first"), name)
+    with ww.PlaceMap.open("copy.map") as places:
+        assert len(places) == 20
+        assert places.locate(cloud=np.load("second/clouds/000010.npy")).found
+    assert command("map", "build", "second/clouds/000002.npy", "-o", "first.map", "--overwrite").status == 0
+    assert command("locate", "first.map", "second/clouds/000002.npy").out.split()[6:8] == ["000002"] * 2
+    assert len(stored("first.map", "places")) == 1
+
+
+def test_a_name_that_is_not_text_is_refused(town):
+    with ww.PlaceMap.open("first.map") as places:
+        with pytest.raises(ww.InputError, match="rename it"):
+            places.add("caf\udce9", cloud=np.load("second/clouds/000004.npy"))
+        assert len(places) == 12
 
 
 def test_a_map_grown_from_five_frames_equals_one_built_at_once(town):
@@ -190,6 +242,7 @@ def test_one_bad_query_does_not_lose_the_others(town, command):
         (lambda data: data[: len(data) // 2], "damaged"),
         (lambda data: data[:63] + b"\x63" + data[64:], "newer format version 99"),
         (lambda data: data.replace(b'"points_step"', b'"points_stop"'), "damaged"),
+        (lambda data: flip_a_bit(data, data.index(b"000003cloud") + 17), "checksum"),
     ],
 )
 def test_a_bad_map_gets_one_line(town, command, damage, message):

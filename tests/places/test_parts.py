@@ -11,10 +11,11 @@ from whatwhere.geometry.poses import Pose, difference, invert, planar, transform
 from whatwhere.places import dino
 from whatwhere.places.answers import Candidate, Fix
 from whatwhere.places.default import DefaultDescriber
+from whatwhere.places.indices import Index, SignIndex, top_rows
 from whatwhere.places.metrics import PlaceScores, judge
 from whatwhere.places.overhead import Overhead
 from whatwhere.places.patches import unit
-from whatwhere.places.search import Index, search
+from whatwhere.places.search import search
 from whatwhere.places.sketch import Sketch, quantise
 
 
@@ -89,6 +90,28 @@ def test_search_is_exact_across_chunks_and_skips_missing_rows():
     expected = unit(codes[:8500:2].astype(float)) @ query
     ranking = search({"cloud": index}, {"cloud": query}, {"cloud": 1}, 8500, 25)
     assert ranking.rows == (2 * np.argsort(-expected)[:25]).tolist()
+
+
+@settings(max_examples=40, deadline=None, derandomize=True)
+@given(st.integers(0, 3000), st.integers(1, 6), st.floats(0, 1))
+def test_the_top_rows_are_those_of_a_full_sort(length, count, missing):
+    rng = np.random.default_rng(length)
+    scores = np.where(rng.random(length) < missing, np.nan, rng.integers(0, 500, length))
+    expected = sorted(np.flatnonzero(~np.isnan(scores)), key=lambda row: -scores[row])
+    assert top_rows(scores, count) == expected[:count]
+
+
+def test_signs_find_the_first_answers_of_an_exact_search():
+    rng = np.random.default_rng(0)
+    codes = {row: code for row, code in enumerate(rng.integers(-99, 100, (5000, 1100), np.int8)) if row % 7}
+    index, vectors = SignIndex(codes.get), unit(np.array(list(codes.values()), np.float32))
+    for row, code in codes.items():
+        index.put(row, code)
+    for query in unit(vectors[::500] + 0.1 * rng.normal(size=(9, 1100))):
+        exact, similarities = vectors @ query, index.similarities(query, 5000)
+        assert top_rows(similarities, 1) == [list(codes)[exact.argmax()]]
+        assert np.nanmax(similarities) == pytest.approx(exact.max(), abs=1e-5)
+        assert np.isnan(similarities[::7]).all()
 
 
 def test_the_more_reliable_channel_leads_and_the_other_is_still_heard():

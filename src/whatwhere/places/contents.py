@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections import Counter, defaultdict
-from functools import cached_property, lru_cache
+from collections import Counter
+from functools import cached_property, lru_cache, partial
 from itertools import pairwise
 
 import numpy as np
@@ -12,8 +12,8 @@ import numpy as np
 from whatwhere.errors import naming
 from whatwhere.geometry.boxes import Boxes
 from whatwhere.places.describer import Describer, Preprocessor
+from whatwhere.places.indices import EXACT_PLACES, Index, SignIndex
 from whatwhere.places.models import restore_describer, restore_preprocessor
-from whatwhere.places.search import Index
 from whatwhere.places.store import Place, Store
 
 _CACHED_SKETCHES = 96
@@ -27,7 +27,8 @@ class Contents:
     def __init__(self, store: Store, device: str | None) -> None:
         self.store, self.device = store, device
         self.sketch = lru_cache(_CACHED_SKETCHES)(store.sketch)
-        self._indexed: int = 0
+        self.indices: dict[str, Index | SignIndex]
+        self._indexed: int
         self.forget()
 
     def forget(self) -> None:
@@ -56,7 +57,11 @@ class Contents:
                 self.sensors.update(place.sensors)
             if vectors:
                 _ = self.describer  # Read in the same transaction as the vectors that it made.
+                if self._indexed <= EXACT_PLACES < len(self.places):
+                    self.indices, self._indexed = {}, 0
                 for row, channel, code in self.store.vectors(self._indexed):
+                    if channel not in self.indices:
+                        self.indices[channel] = self._index(channel, len(code))
                     self.indices[channel].put(row, code)
                 self._indexed = len(self.places)
 
@@ -85,7 +90,11 @@ class Contents:
             self._radius = len(self.places), float(np.clip(3 * np.median(steps or [0]), *_SAME_SPOT))
         return self._radius[1]
 
+    def _index(self, channel: str, width: int) -> Index | SignIndex:
+        if len(self.places) > EXACT_PLACES and width >= SignIndex.NARROWEST:
+            return SignIndex(partial(self.store.vector, channel))
+        return Index()
+
     def _forget_vectors(self) -> None:
-        self.indices: defaultdict[str, Index] = defaultdict(Index)
-        self._indexed = 0
+        self.indices, self._indexed = {}, 0
         vars(self).pop("describer", None)

@@ -10,7 +10,7 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from whatwhere.geometry.boxes import Box, Boxes
-from whatwhere.geometry.poses import Pose, as_pose, invert, rigid
+from whatwhere.geometry.poses import Pose, as_pose, invert
 
 NEARBY = 5.0
 """Metres from the sensor to an object's centre."""
@@ -22,8 +22,10 @@ def to_document(boxes: Boxes) -> dict[str, Any]:
 
 
 def from_document(document: dict[str, Any]) -> Boxes:
-    up = document["up"] and tuple(document["up"])
-    return Boxes(**document | {"boxes": tuple(map(parse_box, document["boxes"])), "up": up})
+    boxes = Boxes(**document)
+    return replace(
+        boxes, boxes=tuple(map(parse_box, document["boxes"])), up=boxes.up and tuple(document["up"])
+    )
 
 
 def parse_box(entry: dict[str, Any]) -> Box:
@@ -36,23 +38,18 @@ def nearby(boxes: Boxes, world_from_sensor: np.ndarray) -> tuple[Box, ...]:
     """Those within `NEARBY`, nearest first, in the sensor's frame. Walls do not hide any."""
     distances = np.linalg.norm(_centres(boxes) - world_from_sensor[:3, 3], axis=1)
     rows = np.argsort(distances, kind="stable")[: np.count_nonzero(distances <= NEARBY)]
-    return tuple(_moved(boxes[int(row)], invert(world_from_sensor)) for row in rows)
+    return tuple(boxes[int(row)].moved(invert(world_from_sensor)) for row in rows)
 
 
 def follow(boxes: Boxes, before: Sequence[Pose | None], after: Sequence[Pose | None]) -> Boxes:
     """Each box keeps its pose relative to the place that was nearest to it."""
-    pairs = [(old and old.matrix, new and new.matrix) for old, new in zip(before, after, strict=True)]
+    pairs = [(old.matrix, new.matrix) for old, new in zip(before, after, strict=True) if old and new]
     known = [(old, new) for old, new in pairs if old is not None and new is not None]
     if not boxes or not known:
         return boxes
     anchors = KDTree([old[:3, 3] for old, _ in known]).query(_centres(boxes))[1]
     motions = (known[anchor][1] @ invert(known[anchor][0]) for anchor in anchors)
-    return replace(boxes, boxes=tuple(map(_moved, boxes, motions)), aligned=False)
-
-
-def _moved(box: Box, new_from_old: np.ndarray) -> Box:
-    pose = as_pose(new_from_old @ rigid(box.axes, box.center))
-    return parse_box(vars(box) | {"center": pose.position, "rotation": pose.rotation})
+    return replace(boxes, boxes=tuple(map(Box.moved, boxes, motions)), aligned=False)
 
 
 def _centres(boxes: Boxes) -> np.ndarray:

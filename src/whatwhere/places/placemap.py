@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike
 from whatwhere.errors import InputError, naming
 from whatwhere.geometry.boxes import Box, Boxes
 from whatwhere.geometry.poses import Pose, as_pose
-from whatwhere.io.files import StrPath, atomic_write
+from whatwhere.io.files import StrPath
 from whatwhere.io.frames import Frame, Recording, Shot, as_frame
 from whatwhere.io.map_files import is_map
 from whatwhere.io.recordings import Source, open_recording
@@ -29,7 +29,7 @@ from whatwhere.places.origins import find_origin
 from whatwhere.places.patches import IMAGE_MODEL
 from whatwhere.places.sequence import Track
 from whatwhere.places.sketch import SENSORS, Sketch, sketch_frame
-from whatwhere.places.store import Place, Store
+from whatwhere.places.store import Place, Store, replacing
 from whatwhere.places.viewing import draw_map
 from whatwhere.places.writing import Entry, add_places, fingerprint, refit, writing
 from whatwhere.progress import tracked
@@ -101,7 +101,7 @@ class PlaceMap:
         PIC-Net, and `night` turns night images into day, here and in every query. The map holds both.
         """
         if path is not None and overwrite and is_map(Path(path)):
-            with atomic_write(path) as temporary:
+            with replacing(Path(path)) as temporary:
                 temporary.unlink()
                 cls.build(
                     recording,
@@ -334,16 +334,18 @@ class PlaceMap:
             )
 
     def _locate(self, frame: Frame, skip_recent: int, track: Track | None) -> Fix:
-        contents = self._contents
         self._require_sensor(frame)
-        frame, sketch = self._prepare(frame, contents.sensors or SENSORS)
-        contents.refresh(vectors=True)
-        return locate(contents, frame, sketch, max(len(contents.places) - skip_recent, 0), track)
+        return self._search(*self._prepare(frame, self._contents.sensors or SENSORS), skip_recent, track)
+
+    def _search(self, frame: Frame, sketch: Sketch, skip_recent: int = 0, track: Track | None = None) -> Fix:
+        contents = self._contents
+        with self._store.transaction():
+            contents.refresh(vectors=True)
+            return locate(contents, frame, sketch, max(len(contents.places) - skip_recent, 0), track)
 
     def _probe(self, shot: Shot) -> tuple[Fix, float]:
         frame, sketch = self._prepare(shot.read(), self._contents.sensors)
-        self._contents.refresh(vectors=True)
-        return locate(self._contents, frame, sketch, len(self), None), sketch.reach
+        return self._search(frame, sketch), sketch.reach
 
     def _resumes(self, recording: Recording, describer: Describer, preprocessor: Preprocessor | None) -> bool:
         with self._store.transaction():

@@ -12,8 +12,9 @@ from scipy.spatial import KDTree
 
 from whatwhere.places.datasets import Drives
 from whatwhere.places.describer import Vectors
+from whatwhere.places.indices import Index
 from whatwhere.places.metrics import RANKS
-from whatwhere.places.search import Index, search
+from whatwhere.places.search import search
 from whatwhere.places.sketch import quantise
 
 ALL = "all sensors"
