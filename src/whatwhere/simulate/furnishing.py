@@ -66,6 +66,7 @@ _KITCHEN = (
     Item(groups.dining_set, 0.5, 0.1), Item(casework.cabinet, 0.5), Item(casework.appliance, 0.4),
     Item(seating.stool, 0.5, 0.2), Item(groups.bins, 0.25), Item(casework.table, 0.2),
     Item(openings.picture, 0.4), Item(casework.tall_cabinet, 0.45), Item(groups.bar_set, 0.35, 0),
+    Item(groups.housed_refrigerator, 0.3),
 )
 _BATHROOM = (
     Item(fixtures.bathtub, 0.7), Item(groups.toilet_set, 1.0), Item(fixtures.vanity, 0.6),
@@ -92,7 +93,8 @@ _ANYWHERE = (
     Item(clutter.hanging_thing, 1.3), Item(structure.partition, 0.3), Item(seating.stool, 0.1, 0.5),
     Item(structure.ledge, 0.6), Item(structure.scraps, 1.6), Item(structure.niche, 0.12),
     Item(structure.column, 0.1), Item(casework.cabinet, 0.25), Item(openings.picture, 0.3),
-    Item(openings.screen, 0.1), Item(openings.mirror, 0.1), Item(casework.tall_cabinet, 0.15),
+    Item(openings.screen, 0.15), Item(openings.mirror, 0.1), Item(casework.tall_cabinet, 0.15),
+    Item(openings.picture_ledge, 0.08), Item(groups.housed_refrigerator, 0.06),
 )
 _KINDS = {
     "bedroom": Kind(0.17, (2.8, 5.2), _BEDROOM),

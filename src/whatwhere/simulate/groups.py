@@ -133,6 +133,30 @@ def bar_set(shop: Workshop) -> Piece:
     return group
 
 
+def housed_refrigerator(shop: Workshop) -> Piece:
+    """Between panels or stubs of wall, or standing askew."""
+    fridge = casework.refrigerator(shop)
+    if shop.chance(0.3):
+        group = Piece(None, fridge.width + 0.4, fridge.depth + 0.4, fridge.height)
+        group.put(fridge, yaw=shop.within(0.7))
+        return group
+    gap, wall = shop.u(0.01, 0.12), shop.u(0.03, 0.15)
+    group = Piece(None, fridge.width + 2 * (gap + wall), fridge.depth, 2.4)
+    group.put(fridge)
+    depth, height = fridge.depth * shop.u(0.6, 1.1), 2.4 if fridge.height > 1 else fridge.height + 0.05
+    for side in shop.sample((-1, 1), shop.choice((1, 2, 2))):
+        group.block(wall, depth, height, side * (group.width - wall) / 2, (depth - fridge.depth) / 2)
+    if shop.chance(0.6):
+        upper = Piece("cabinet" if height > 1 else None, group.width, depth, 0.45 if height > 1 else 0.04)
+        group.put(
+            casework.case(shop, upper, 2, 1),
+            0,
+            (depth - fridge.depth) / 2,
+            max(fridge.height + 0.06, height - 0.5),
+        )
+    return group
+
+
 def toilet_set(shop: Workshop) -> Piece:
     can = clutter.trash_can(shop)
     return _flanked(shop, fixtures.toilet(shop), [can] * (can.height < 0.5 and shop.chance(0.6)))

@@ -23,13 +23,23 @@ def _lining(piece: Piece, width: float, height: float, recess: float, trim: floa
 
 def _leaf(shop: Workshop, piece: Piece, width: float, height: float, x: float, y: float, hinge: int) -> None:
     glazed = shop.chance(0.12)
-    piece.block(width, 0.045, height, x, y, 0.01, dents=shop.choice((0, 0.006)), waves=14, cuttable=glazed)
+    piece.block(
+        width,
+        0.045,
+        height,
+        x,
+        y,
+        0.01,
+        dents=shop.choice((0, 0.006, shop.u(0, 0.025))),
+        waves=14,
+        cuttable=glazed,
+    )
     if glazed:
         piece.openings.append(Block(width * shop.u(0.2, 0.7), 0.1, shop.u(0.5, 0.8), x, y, 1.05))
     piece.block(
         shop.u(0.05, 0.14), 0.16, 0.05, x - hinge * (width / 2 - 0.09), y, shop.u(0.9, 1.05), soft=0.02
     )
-    if shop.chance(0.08):
+    if shop.chance(0.15):
         piece.put(lump(shop, 0.45, 0.2, shop.u(0.5, 1.0)), x, y + 0.1, 0.9)
 
 
@@ -71,8 +81,8 @@ def window(shop: Workshop) -> Piece:
     tall = shop.chance(0.22)
     width = shop.u(0.55, 1.7) if shop.chance(0.7) else shop.u(1.7, 3.8)
     sill = shop.u(0.05, 0.5) if tall else shop.u(0.7, 1.15)
-    height = shop.u(1.95, 2.4) - sill if shop.chance(0.85) else shop.u(0.5, 0.9)
-    if height < 0.9 and shop.chance(0.6):
+    height = shop.u(1.95, 2.4) - sill if shop.chance(0.75) else shop.u(0.5, 0.9)
+    if height < 0.9 and shop.chance(0.8):
         sill = shop.u(1.2, 1.6)
     recess = shop.u(0.03, 0.34) if shop.chance(0.9) else shop.u(0.35, 0.7)
     piece = Piece("window", width, recess, height)
@@ -158,6 +168,20 @@ def picture(shop: Workshop) -> Piece:
     return piece
 
 
+def picture_ledge(shop: Workshop) -> Piece:
+    """A mantelpiece or a shelf, with pictures leaning on the wall."""
+    count = shop.randint(1, 3)
+    ledge = Piece(None, count * shop.u(0.7, 0.9), shop.u(0.1, 0.3), 0.9, elevation=shop.u(0.95, 1.45))
+    ledge.block(ledge.width, ledge.depth, shop.u(0.03, 0.12))
+    for k in range(count):
+        width, height = shop.u(0.22, 0.7), shop.u(0.25, 0.8)
+        frame = Piece("picture", width, 0.03, height)
+        frame.block(width, 0.03, height, lean=shop.u(0.05, 0.2))
+        ledge.put(frame, ledge.width * ((k + 0.5) / count - 0.5), 0.12 - ledge.depth / 2, 0.08)
+    strew(shop, ledge, 0.08, 6)
+    return ledge
+
+
 def whiteboard(shop: Workshop) -> Piece:
     piece = _panel(shop, None, shop.u(1.3, 3.2), shop.u(0.9, 1.3), shop.u(0.01, 0.03))
     if shop.chance(0.35):  # A glossy one gives few returns.
@@ -170,6 +194,8 @@ def screen(shop: Workshop) -> Piece:
     """A television on a wall. Its dark face gives few returns, and hides the wall behind it."""
     width = shop.u(0.8, 1.6)
     piece = _panel(shop, None, width, 0.6 * width, shop.u(0.06, 0.2))
+    if shop.chance(0.4):  # The bracket and the wall around it show through.
+        piece.block(width, 0.01, piece.height, dents=0.03, waves=7, porous=shop.u(0.3, 0.9), faces=FRONT)
     piece.blocks[0] = piece.blocks[0]._replace(faces=ALL_FACES & ~FRONT & ~BACK)
     front, porous = piece.blocks[0].depth, shop.choice((0, shop.u(0.5, 1), 1))
     piece.block(width, 0.01, piece.height, 0, front, dents=0.02 * porous, porous=porous, faces=FRONT)

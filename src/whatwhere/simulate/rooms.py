@@ -26,6 +26,8 @@ ROOM_CLASSES = (
 )
 _FEWEST_POINTS = 35
 _THINNEST = 0.05
+_SILL = 0.4
+"""Where less of a window or a door is seen, it could as well be a ledge."""
 
 
 @dataclass(frozen=True)
@@ -187,6 +189,8 @@ def label_points(points: np.ndarray, owners: np.ndarray, objects: list[tuple[str
             continue
         local = np.ascontiguousarray(turn(points[order[start:end]], -yaw).T)
         low, high = local.min(axis=1), local.max(axis=1)
+        if label in ("window", "door") and high[2] - low[2] < _SILL:
+            continue
         center, size = (
             turn((low + high) / 2, yaw).tolist(),
             np.maximum(high - low + 0.015, _THINNEST).tolist(),
