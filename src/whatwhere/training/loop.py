@@ -8,6 +8,7 @@ import math
 import os
 import time
 from collections.abc import Iterator, Sequence
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -48,7 +49,7 @@ def train(
     """
     if minutes is not None and not minutes > 0:
         raise InputError(f"--minutes must be above 0, not {minutes}.")
-    fabric = _launch(choose_device(device), schedule)
+    fabric = _launch(choose_device(device))
     task.objective.to(fabric.device)
     optimizers = make_optimizers(task.objective, schedule)
     checkpoint = Checkpoint(
@@ -126,7 +127,7 @@ def train(
     return scores
 
 
-def _launch(device: torch.device, schedule: Schedule) -> Fabric:
+def _launch(device: torch.device) -> Fabric:
     logging.getLogger("lightning_fabric").setLevel(logging.ERROR)
     processes = count()
     here = int(os.environ.get("LOCAL_WORLD_SIZE", 1))
@@ -135,7 +136,6 @@ def _launch(device: torch.device, schedule: Schedule) -> Fabric:
         devices=here if processes > 1 or device.index is None else [device.index],
         num_nodes=processes // here,
         strategy="ddp" if processes > 1 else "auto",
-        precision="bf16-mixed" if schedule.mixed_precision and device.type == "cuda" else "32-true",
         plugins=[TorchElasticEnvironment() if processes > 1 else LightningEnvironment()],
     )
     fabric.launch()
@@ -150,9 +150,17 @@ def _update(
     schedule: Schedule,
     rate: float,
 ) -> dict[str, torch.Tensor]:
+    # Fabric's own mixed precision would round a batch's coordinates too, by centimetres.
+    mixed = (
+        torch.autocast("cuda", torch.bfloat16)
+        if schedule.mixed_precision and fabric.device.type == "cuda"
+        else nullcontext()
+    )
     for remaining in reversed(range(schedule.accumulate)):
         with fabric.no_backward_sync(objective, enabled=remaining > 0):
-            terms = objective(fabric.to_device(next(batches)))
+            batch = fabric.to_device(next(batches))
+            with mixed:
+                terms = objective(batch)
             loss = torch.stack([term for name, term in terms.items() if name.startswith("loss")]).sum()
             fabric.backward(loss / schedule.accumulate)
     if schedule.clip:
