@@ -21,7 +21,7 @@ from whatwhere.simulate import ROOM_CLASSES, simulate_room
 from whatwhere.training.optimizers import make_optimizers
 
 
-def measure(literal, training, options):
+def measure(literal, training, options, compiled=False):
     """The least seconds of a pass, and the peak gigabytes."""
     recipe, device, room = (
         PRESETS["3dlg-scannet"],
@@ -39,6 +39,8 @@ def measure(literal, training, options):
     )
     network = DetectionNetwork(recipe.settings, ROOM_CLASSES)
     network = (make_literal(network) if literal else network).to(device).train(training)
+    for stage in network.backbone.stages if compiled else ():
+        stage.compile()
     (optimizer,) = make_optimizers(network, recipe.schedule)
     times = []
     for _ in range(options.repeats + 1):
