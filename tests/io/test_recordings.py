@@ -78,6 +78,15 @@ def test_mistakes_are_named(folder, name, text, message):
         open_recording(folder).shots[0].read()
 
 
+def test_names_are_matched_as_spreadsheets_and_macs_respell_them(tmp_path, notes):
+    for name in ("cafe\u0301", "17.250", "18.000", "lost"):
+        np.save(tmp_path / f"{name}.npy", np.ones((5, 3)))
+    rows = "name;x;y;z\ncaf\u00e9;1;0;0\n17,25;2;0;0\nlost;;;\n18;3;0;0\n"
+    (tmp_path / "poses.csv").write_text(rows, "utf-8")
+    assert [shot.pose and shot.pose.position[0] for shot in open_recording(tmp_path)] == [2, 3, 1, None]
+    assert "no pose, the first being lost" in notes.text
+
+
 def test_poses_as_a_spreadsheet_saves_them(tmp_path):
     text = (
         "\ufeffDrive 3;;;;;;;\r\nQW;qx;qy;qz;Name;X (m);Y (m);Z (m)\r\n1;0;0;0;café;1,5;2,25;3\r\n;;;;;;;\r\n"
@@ -105,6 +114,12 @@ def test_written_poses_are_read_back_exactly(tmp_path_factory, positions):
 def test_names_sort_by_their_numbers(numbers):
     for spell in ("frame{}".format, lambda number: str(number / 1000)):
         assert sorted(map(spell, numbers), key=natural_order) == list(map(spell, sorted(numbers)))
+
+
+def test_an_image_of_an_absurd_size_is_refused_unread(tmp_path):
+    (tmp_path / "a.pgm").write_bytes(b"P5 32 2000000 255 ")
+    with pytest.raises(InputError, match="claims 32×2000000"):
+        read_image(tmp_path / "a.pgm")
 
 
 def test_odd_images_become_the_same_pixels(tmp_path):

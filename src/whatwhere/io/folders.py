@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import logging
 import re
+import unicodedata
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
@@ -149,7 +150,7 @@ def _poses(path: Path, names: Collection[str]) -> dict[str, Pose]:
     if not path.exists():
         return {}
     rows = read_poses(path)
-    # A row may give the file's name whole, and a spreadsheet turns 000012 into 12.
+    # A row may give the file's name whole, a spreadsheet turns 012.50 into 12.5, and a Mac splits é in two.
     spellings = {_spelling(name): pose for name, pose in rows.items()}
     if len(spellings) < len(rows) or len(set(map(_spelling, names))) < len(names):
         spellings = {}
@@ -163,8 +164,9 @@ def _poses(path: Path, names: Collection[str]) -> dict[str, Pose]:
 
 
 def _spelling(name: str) -> str:
-    path = Path(name)
-    return (path.stem if _kind(path) else name).lstrip("0")
+    path = Path(name := unicodedata.normalize("NFC", name))
+    name = (path.stem if _kind(path) else name).lstrip("0")
+    return name.replace(",", ".").rstrip("0").rstrip(".") if re.fullmatch(r"[0-9]*[.,][0-9]+", name) else name
 
 
 def _read(paths: dict[str, Path], hints: Hints) -> Frame:

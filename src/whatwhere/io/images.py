@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from io import BytesIO
 from pathlib import Path
 
@@ -15,6 +17,7 @@ from whatwhere.io.table import open_table
 
 IMAGE_SUFFIXES = (".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp", ".ppm", ".pgm")
 _FORMATS = ("JPEG", "PNG", "BMP", "TIFF", "WEBP", "PPM")
+_LONGEST_SIDE = 20_000
 _DEEP_MODES = ("I", "I;16", "I;16B", "I;16L", "F")
 
 
@@ -26,7 +29,7 @@ def read_image(path: StrPath) -> np.ndarray:
 
 def decode_image(file: Path | BytesIO) -> np.ndarray:
     """(H, W) in the file's own type if it has more than 8 bits, or else grey or RGB bytes."""
-    with Image.open(file, formats=_FORMATS) as image:
+    with _open(file) as image:
         turned = ImageOps.exif_transpose(image)
         return np.asarray(turned if turned.mode in ("L", "RGB", *_DEEP_MODES) else turned.convert("RGBA"))
 
@@ -64,7 +67,7 @@ def from_jpeg(data: bytes) -> np.ndarray:
 
 def read_depth(path: StrPath, units_per_metre: float = 1000) -> np.ndarray:
     """(H, W) float32 metres along the camera's axis, 0 where there is no measurement."""
-    with reading(path, "depth image") as file, Image.open(file, formats=_FORMATS) as image:
+    with reading(path, "depth image") as file, _open(file) as image:
         if image.mode not in _DEEP_MODES:
             raise InputError("it has 8 bits a channel; save depth as a 16-bit grey PNG in millimetres")
         return as_depth(np.asarray(image), units_per_metre)
@@ -105,3 +108,13 @@ def unproject(depth: np.ndarray, intrinsics: np.ndarray, step: int = 1) -> np.nd
     x = (columns - intrinsics[0, 2]) / intrinsics[0, 0] * z
     y = (rows - intrinsics[1, 2]) / intrinsics[1, 1] * z
     return np.stack([x, y, z], axis=-1, dtype=np.float32)
+
+
+@contextmanager
+def _open(file: Path | BytesIO) -> Iterator[Image.Image]:
+    with Image.open(file, formats=_FORMATS) as image:
+        if max(image.size) > _LONGEST_SIDE:
+            raise InputError(
+                f"it claims {image.width}×{image.height} pixels; give at most {_LONGEST_SIDE:,} a side"
+            )
+        yield image

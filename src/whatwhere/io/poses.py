@@ -4,6 +4,8 @@ import csv
 from collections.abc import Mapping
 from pathlib import Path
 
+import numpy as np
+
 from whatwhere.errors import InputError, naming
 from whatwhere.geometry.poses import Pose, as_pose
 from whatwhere.io.files import StrPath, atomic_write, reading
@@ -20,7 +22,7 @@ _OTHER_ROTATIONS = {"roll", "pitch", "yaw", "heading", "theta", "q0", "q1", "w"}
 
 
 def read_poses(path: StrPath) -> dict[str, Pose]:
-    """World from sensor by frame name, in the file's order."""
+    """World from sensor by frame name, in the file's order. A row without any value gives no pose."""
     with reading(path, "poses") as file:
         table = open_table(file, ("name", *_POSITION), _ALIASES)
         if not table.names:
@@ -30,6 +32,10 @@ def read_poses(path: StrPath) -> dict[str, Pose]:
             raise InputError("its orientations are not in columns qx, qy, qz and qw; convert or remove them")
         poses: dict[str, Pose] = {}
         for name, values in zip(table.texts("name"), table.numbers(*_POSITION, *rotation), strict=True):
+            if np.isnan(values).all():
+                continue
+            if not name:
+                raise InputError("a row has no frame name; fill in its column name")
             if name in poses:
                 raise InputError(f"the frame {name!r} has two rows; keep one")
             with naming(f"frame {name!r}"):

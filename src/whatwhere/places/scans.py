@@ -155,8 +155,9 @@ class Scan:
 
 def thin_scan(cloud: np.ndarray) -> Scan | None:
     """None if the (N, 3) cloud is all but empty."""
-    # Many drivers write a missing return as the origin.
-    cloud = cloud[np.einsum("ij,ij->i", cloud, cloud) > 0]
+    # Many drivers write a missing return as the origin, and some as the largest float.
+    squares = np.einsum("ij,ij->i", cloud, cloud)
+    cloud = cloud[(squares > 0) & (squares < 1e18)]
     if len(cloud) < FEWEST_POINTS:
         return None
     # Measured again after thinning, since a raw scan crowds its points around the sensor.
