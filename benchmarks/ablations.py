@@ -57,7 +57,7 @@ def main():
         ww.train_detector(
             "simulated", run, preset="3dlg-scannet", validate=watched, seed=options.seed, settings=settings
         )
-        result = ww.evaluate_detector(scored, run)
+        result = ww.evaluate_detector(scored, run, up="z", units="m")
         weights = sum(weight.numel() for weight in ww.Detector.load(run).network.parameters())
         print(f"| {name} | {weights / 1e6:.2f} | {result.map25:.1f} | {result.map50:.1f} |", flush=True)
 

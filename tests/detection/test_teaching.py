@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
+from scipy.spatial.transform import Rotation
 
 import whatwhere as ww
 from whatwhere.detection.datasets import LabelledScan
@@ -122,3 +123,13 @@ def test_a_room_stays_on_one_side_of_the_split(seed):
     training, validation = ({scan.name[:6] for scan in side} for side in hold_out(surveyed(names), seed))
     assert (len(training), len(validation)) == (6, 1)
     assert not training & validation
+
+
+def test_a_fragment_is_scored_by_its_labels_up_and_the_given_units(command, tmp_path):
+    points = np.random.default_rng(0).uniform(0, 40, (8, 3))
+    turns = Rotation.from_euler("x", -90, degrees=True) * Rotation.from_rotvec([[0, 0, 0.3], [0, 0, 1]])
+    boxes = tuple(ww.Box("chair", (20, 20, 20), (9, 9, 9), tuple(turn)) for turn in turns.as_quat())
+    ww.io.write_cloud(tmp_path / "a.ply", points)
+    ww.io.write_boxes(tmp_path / "a.json", ww.Boxes(boxes))
+    assert command("evaluate", "detector", tmp_path).err.strip().endswith("give --units")
+    assert command("evaluate", "detector", tmp_path, "--units", "cm").status == 0

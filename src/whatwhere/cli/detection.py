@@ -19,6 +19,10 @@ Data = Annotated[
 Furniture = Annotated[
     Path | None, typer.Option(help="A folder of Sweet Home 3D libraries (.sh3f) to simulate with.")
 ]
+Up = Annotated[str | None, typer.Option(help="x, y, z, -x, -y or -z.", show_default="inferred")]
+Units = Annotated[
+    str | None, typer.Option(help="m, cm, mm, ft, in, or metres per unit.", show_default="inferred")
+]
 _ENOUGH_BOXES = 4
 
 
@@ -33,10 +37,8 @@ def detect(
     model: options.Model = "rooms",
     min_score: Annotated[float | None, typer.Option(min=0, max=1, show_default="the model's own")] = None,
     aligned: Annotated[bool, typer.Option("--aligned", help="Boxes follow the scan's axes.")] = False,
-    up: Annotated[str | None, typer.Option(help="x, y, z, -x, -y or -z.", show_default="inferred")] = None,
-    units: Annotated[
-        str | None, typer.Option(help="m, cm, mm, ft, in, or metres per unit.", show_default="inferred")
-    ] = None,
+    up: Up = None,
+    units: Units = None,
     looks: Annotated[
         int | None,
         typer.Option(help="Copies to average, 1 to 8: slower, better.", show_default="the model's own"),
@@ -79,6 +81,8 @@ def train_detector(
     validate: options.Validate = None,
     seed: options.Seed = 0,
     changes: options.Changes = None,
+    up: Up = None,
+    units: Units = None,
     furniture: Furniture = None,
     device: options.Device = None,
 ) -> None:
@@ -93,6 +97,8 @@ def train_detector(
         validate=validate,
         seed=seed,
         settings=settings,
+        up=up,
+        units=units,
         furniture=furniture,
         device=device,
     )
@@ -108,13 +114,17 @@ def evaluate_detector(
             help="Whose post-processing is scored.", show_default="benchmark on ScanNet and SUN RGB-D"
         ),
     ] = None,
+    up: Up = None,
+    units: Units = None,
     furniture: Furniture = None,
     device: options.Device = None,
 ) -> None:
     """Print a detector's average precision per class."""
     from whatwhere.weights.processes import rank
 
-    result = ww.evaluate_detector(data, model, protocol=protocol, furniture=furniture, device=device)
+    result = ww.evaluate_detector(
+        data, model, protocol=protocol, up=up, units=units, furniture=furniture, device=device
+    )
     rows = [(name, str(boxes), loose, tight) for name, (boxes, loose, tight) in result.classes.items()]
     rows.append(("mean", "", *result.mean()))
     if 0 < sum(score.boxes >= _ENOUGH_BOXES for score in result.classes.values()) < len(result.classes):

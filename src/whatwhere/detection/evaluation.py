@@ -27,6 +27,8 @@ def evaluate_detector(
     model: str | Path = "rooms",
     *,
     protocol: Literal["users", "benchmark"] | None = None,
+    up: str | None = None,
+    units: str | float | None = None,
     furniture: str | Path | None = None,
     device: str | None = None,
 ) -> Evaluation:
@@ -35,7 +37,7 @@ def evaluate_detector(
     The protocol "users" scores the boxes that `detect` gives from a score of 0.01. "benchmark" is the
     published post-processing, and the default for ScanNet and SUN RGB-D.
     """
-    dataset = open_dataset(data, furniture=furniture)
+    dataset = open_dataset(data, furniture=furniture).given(up, units)
     benchmark = protocol == "benchmark" if protocol else dataset.is_benchmark
     result = evaluate(Detector.load(model, device), dataset.validation or dataset.scans, benchmark)
     if not result.classes:
@@ -53,6 +55,7 @@ def evaluate(detector: Detector, scans: Sequence[LabelledScan], benchmark: bool 
 
 def _compare(detector: Detector, scan: LabelledScan, benchmark: bool) -> tuple[Labelled, Labelled]:
     cloud, labels, _ = scan.read()
+    up = scan.up_by(labels)
 
     def as_published(candidates: Candidates) -> Found:
         found = select_for_benchmark(candidates)
@@ -60,11 +63,9 @@ def _compare(detector: Detector, scan: LabelledScan, benchmark: bool) -> tuple[L
 
     with naming(scan.name):
         if benchmark:
-            found = detector.run(cloud, as_published, labels.aligned, scan.up, scan.units)
+            found = detector.run(cloud, as_published, labels.aligned, up, scan.units)
         else:
-            found = detector(
-                cloud, min_score=_MIN_SCORE, aligned=labels.aligned, up=scan.up, units=scan.units
-            )
+            found = detector(cloud, min_score=_MIN_SCORE, aligned=labels.aligned, up=up, units=scan.units)
     frame = Frame(cloud.points[0].astype(np.float64), frame_with_up(np.array(found.up)), 1.0)
     return _labelled(labels, frame), _labelled(found, frame)
 

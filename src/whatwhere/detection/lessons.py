@@ -69,7 +69,8 @@ class Lessons:
         settings = self.recipe.settings
         cloud, labels, owners = scan.read()
         points = network_columns(cloud, settings)
-        frame = level(points, settings, scan.up, scan.units)
+        up = scan.up_by(labels)
+        frame = level(points, settings, up, scan.units)
         if settings.voxel and len(points) > _DENSE:
             points, owners = thin(points, settings.voxel / 2 / frame.scale), None
         example = Example.of(points, labels, frame, self.classes, owners)
@@ -77,7 +78,7 @@ class Lessons:
             # A user's new class may be something that simulated rooms hold without a label.
             example = replace(example, known=np.isin(self.classes, ROOM_CLASSES))
         elif self.teacher:
-            found = self.teacher(cloud, up=scan.up, units=scan.units or frame.scale / settings.scale)
+            found = self.teacher(cloud, up=up, units=scan.units or frame.scale / settings.scale)
             boxes = Boxes(tuple(box for box in found if box.label not in self.labelled), found.aligned)
             overlaps = box_iou(frame.upright(boxes), example.boxes).max(axis=1, initial=0)
             boxes = replace(

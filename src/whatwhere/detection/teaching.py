@@ -42,6 +42,8 @@ def train_detector(
     validate: str | Path | None = None,
     seed: int = 0,
     settings: Mapping[str, Any] | None = None,
+    up: str | None = None,
+    units: str | float | None = None,
     furniture: str | Path | None = None,
     device: str | None = None,
 ) -> dict[str, float]:
@@ -53,7 +55,7 @@ def train_detector(
     changes, previous = settings or {}, DetectionNetwork.load(start) if start else None
     recipe = _recipe(preset, previous)
     override(recipe, changes)  # A misspelt setting should not wait for the data to be read.
-    dataset = open_dataset(data, seed, furniture)
+    dataset = open_dataset(data, seed, furniture).given(up, units)
     scans, validation, classes, surveyed = dataset.scans, dataset.validation, dataset.classes, []
     if not classes:
         surveyed = survey(scans)
@@ -66,7 +68,7 @@ def train_detector(
         if not (validate or validation):
             scans, validation = hold_out(surveyed, seed)
     if validate:
-        other = open_dataset(validate, seed, furniture)
+        other = open_dataset(validate, seed, furniture).given(up, units)
         validation = other.validation or other.scans
     recipe = override(recipe, changes)
 

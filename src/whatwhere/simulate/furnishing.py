@@ -111,7 +111,6 @@ _KINDS = {
     "empty room": Kind(0.01, (2.0, 7.0), ()),
 }
 # fmt: on
-ROOM_KINDS = tuple(_KINDS)
 _WALL = 0.15
 
 

@@ -45,7 +45,7 @@ def survey(scans: Sequence[LabelledScan]) -> list[Surveyed]:
         for fault in label_faults(cloud.points, labels):
             log.warning("%s: %s", scan.name, fault)
         try:
-            metres = level_room(cloud.points, scan.up, scan.units).units
+            metres = level_room(cloud.points, scan.up_by(labels), scan.units).units
         except InputError:
             metres = None
         found.append(Surveyed(scan, labels, metres))
