@@ -1,7 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
+PEERS := .venv-peers/bin
 
-.PHONY: demo test
+.PHONY: demo test bench
 
 demo: .venv/installed
 	$(BIN)/whatwhere demo
@@ -13,7 +14,24 @@ test: .venv/installed
 	$(BIN)/lint-imports
 	$(BIN)/pytest -q
 
+# ROOM is a scan in metres with z up, and DRIVES is "MAP QUERIES TRUTH.csv". Both are simulated if left out.
+bench: .venv-peers/installed
+	$(PEERS)/python benchmarks/operators.py $(ROOM) --large
+	$(PEERS)/python benchmarks/detect.py $(ROOM) --millions 1 10 30
+	$(PEERS)/python benchmarks/votenet.py $(ROOM)
+	$(PEERS)/python benchmarks/networks.py $(ROOM)
+	$(PEERS)/python benchmarks/scoring.py
+	$(PEERS)/python benchmarks/picnet.py
+	$(PEERS)/python benchmarks/places.py lidar $(if $(DRIVES),--data $(DRIVES))
+	$(PEERS)/python benchmarks/places.py image
+	$(PEERS)/python benchmarks/places_search.py
+
 .venv/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[dev]"
+	touch $@
+
+.venv-peers/installed: pyproject.toml constraints.txt benchmarks/peers.txt
+	$(PYTHON) -m venv .venv-peers
+	$(PEERS)/pip install --quiet --constraint constraints.txt --editable . --requirement benchmarks/peers.txt
 	touch $@

@@ -1,15 +1,11 @@
 """VoteNet weights from the torch-pointcloud package."""
 
-import numpy as np
 import pytest
 import torch
 from safetensors.torch import save_file
 
 import whatwhere as ww
-from whatwhere.detection.frames import sample, settle
 from whatwhere.detection.networks import DetectionNetwork
-from whatwhere.detection.pyramid import build_pyramid
-from whatwhere.simulate import simulate_room
 
 
 def their_weights(outputs):
@@ -49,21 +45,3 @@ def test_other_classes_are_refused(tmp_path):
     save_file(their_weights(20), tmp_path / "model.safetensors")
     with pytest.raises(ww.InputError, match="neither ScanNet nor SUN"):
         DetectionNetwork.load(tmp_path)
-
-
-@torch.no_grad()
-def test_the_outputs_equal_that_packages(tmp_path):
-    pytest.importorskip("pyg_lib")
-    theirs = (
-        pytest.importorskip("torch_pointcloud").create_model("votenet.sunrgbd.fair", task="detection").eval()
-    )
-    save_file(theirs.state_dict(), tmp_path / "model.safetensors")
-    ours, points = DetectionNetwork.load(tmp_path), simulate_room(0, thorough=True).points
-    points = sample(settle(points, ours.settings).points(points), ours.settings)
-    xyz = torch.from_numpy(points)
-    expected, found = (
-        theirs(xyz[:, 2:], xyz, torch.zeros(len(xyz), dtype=int)),
-        ours(build_pyramid(points, ours.settings)),
-    )
-    for key, value in (("center", found.centres), ("sem_cls_scores", found.class_logits)):
-        np.testing.assert_allclose(value, expected[key][0], atol=1e-4)
