@@ -1,128 +1,176 @@
-"""Time locating beside its peers, and the search among 100,000 places.
+"""Time whole queries beside their peers, with the recall of both.
 
-    python benchmarks/places.py [MAP_RECORDING QUERY_RECORDING]
+    python benchmarks/places.py lidar|image [--data MAP QUERIES TRUTH.csv] [--near METRES]
 
-Without recordings, two simulated drives are used. Times are wall-clock medians, with processor time in
-brackets, so run it on a quiet machine. Peers that are not installed (transformers, faiss) are left out.
+lidar is beside map-closures, first in the map and then with distorted mirror images of its scans added up to
+--large places. image is beside the same pipeline with the plain transformers model. Without --data, two
+simulated drives are used. Times are wall-clock medians, with processor time in brackets. Each contender has a
+process of its own, so that its peak memory is its own.
 """
 
 from __future__ import annotations
 
 import argparse
-import importlib.util
-import resource
-import sys
-import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
+from dataclasses import dataclass, replace
+from functools import partial
 from multiprocessing import get_context
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from unittest.mock import patch
 
 import numpy as np
+from PIL import Image
+from places_timing import Timing, measure, peak_memory
 
 import whatwhere as ww
-from whatwhere.io.frames import Frame
-from whatwhere.io.recordings import open_recording
-from whatwhere.places.contents import Contents
-from whatwhere.places.patches import unit
-from whatwhere.places.search import search
-from whatwhere.places.sketch import Sketch
-from whatwhere.places.store import Store, encode
+from whatwhere.geometry.poses import Pose
+from whatwhere.io.frames import Frame, Recording, Shot
+from whatwhere.io.poses import read_poses
 from whatwhere.simulate.streets import simulate_drives
 
-LARGE_MAP = 100_000
-WIDTHS = {"image": 2048, "cloud": 2336}
+Result = tuple[str, Timing, str]
 
 
-def measure(
-    job: str, call: Callable[..., object], inputs: Sequence[object], ours: float | None = None
-) -> float:
-    call(inputs[0])
-    times = []
-    for item in inputs:
-        wall, processor = time.perf_counter(), time.process_time()
-        call(item)
-        times.append((time.perf_counter() - wall, time.process_time() - processor))
-    wall, processor = 1000 * np.median(times, axis=0)
-    ratio = f"  {wall / ours:.1f}× ours" if ours else ""
-    print(f"{job:58}{wall:8.1f} ms ({processor:.1f}){ratio}", flush=True)
-    return float(wall)
+@dataclass(frozen=True)
+class Task:
+    mapped: Recording
+    queries: list[Frame]
+    truths: np.ndarray
+    near: float
+
+    def recall(self, rows: list[int | None]) -> str:
+        """Of the queries that have a place nearby, the share whose first candidate is one."""
+        positions = np.array([shot.pose.position for shot in self.mapped])
+        right = np.linalg.norm(self.truths[:, None] - positions, axis=2) <= self.near
+        hits = [row in np.flatnonzero(near) for row, near in zip(rows, right, strict=True) if near.any()]
+        return f"recall@1 {100 * np.mean(hits):.1f} of {len(hits)}"
 
 
-def time_queries(places: ww.PlaceMap, frames: list[Frame]) -> None:
-    size = f"{len(places)} places"
-    if frames[0].cloud is not None:
-        measure(f"LiDAR query with pose, {size}", lambda frame: places.locate(cloud=frame.cloud), frames)
-    if frames[0].depth is not None:
-        measure(f"query of all sensors with pose, {size}", lambda frame: places.locate(**vars(frame)), frames)
-    if frames[0].image is not None:
-        images = [frame.image for frame in frames[:20]]
-        ours = measure(f"image query, {size}", lambda image: places.locate(image=image), images)
-        if importlib.util.find_spec("transformers"):
-            measure("  transformers' forward pass alone", transformers_pass(), images, ours)
+def load(options: argparse.Namespace) -> Task:
+    if options.data:
+        mapped, queries = map(ww.open_recording, options.data[:2])
+        truths = read_poses(options.data[2])
+    else:
+        mapped, queries = simulate_drives(options.places, drives=4)[:: 3 if options.job == "lidar" else 2]
+        truths = {shot.name: shot.pose for shot in queries}
+    shots = queries.shots[: options.queries]
+    only = partial(keep, "cloud" if options.job == "lidar" else "image")
+    return Task(
+        replace(mapped, shots=tuple(replace(shot, read=partial(only, shot)) for shot in mapped)),
+        list(map(only, shots)),
+        np.array([truths[shot.name].position for shot in shots]),
+        options.near,
+    )
 
 
-def transformers_pass() -> Callable[[np.ndarray], object]:
+def keep(sensor: str, shot: Shot) -> Frame:
+    return Frame(**{sensor: getattr(shot.read(), sensor)})
+
+
+def others(task: Task, total: int) -> Recording:
+    """Places that are like the map's and match none of them."""
+    clouds = [shot.read().cloud for shot in task.mapped.shots[:: len(task.mapped) // 250 + 1]]
+
+    def distorted(number: int) -> Frame:
+        stretch = np.diag([1.0, -1, 1])
+        stretch[:2, :2] += np.random.default_rng(number).uniform(-0.3, 0.3, (2, 2))
+        return Frame(cloud=clouds[number % len(clouds)] @ stretch)
+
+    numbers = range(len(task.mapped), total)
+    return Recording(
+        "others",
+        "others",
+        tuple(Shot(f"other{n}", partial(distorted, n), Pose((100.0 * n, 1e6, 0))) for n in numbers),
+    )
+
+
+def locate_all(task: Task, places: ww.PlaceMap) -> Result:
+    rows = {place.name: row for row, place in enumerate(places.places)}
+    places.locate(**vars(task.queries[-1]))
+    timing = measure(lambda frame: places.locate(**vars(frame)), task.queries)
+    recall = task.recall(
+        [rows[fix.candidates[0].place] if fix.candidates else None for fix in timing.results]
+    )
+    return f"{len(places):,} places", replace(timing, results=[]), f"{recall}, {peak_memory()}"
+
+
+def our_lidar(task: Task, large: int, path: Path) -> Iterator[Result]:
+    with ww.PlaceMap.build(task.mapped, path, keyframe_distance=0) as places:
+        yield locate_all(task, places)
+        places.add_recording(others(task, large), trust_poses=True, keyframe_distance=0)
+        yield locate_all(task, places)
+
+
+def map_closures(task: Task, large: int, path: Path) -> Iterator[Result]:
+    """Its one call both looks a scan up and stores it, so matches with earlier queries are passed over."""
+    from map_closures.map_closures import MapClosures
+
+    for shots in (task.mapped.shots, task.mapped.shots + others(task, large).shots):
+        detector = MapClosures()
+        for row, shot in enumerate(shots):
+            detector.get_best_closure(row, shot.read().cloud.astype(float))
+        numbered = enumerate((frame.cloud.astype(float) for frame in task.queries), len(shots) + 10)
+        timing = measure(lambda query, detector=detector: detector.get_closures(*query), numbered)
+        votes = [
+            {one.source_id: one.number_of_inliers for one in found if one.source_id < len(shots)}
+            for found in timing.results
+        ]
+        recall = task.recall([max(vote, key=vote.get, default=None) for vote in votes])
+        yield f"{len(shots):,} places", replace(timing, results=[]), f"{recall}, {peak_memory()}"
+
+
+def our_image(task: Task, large: int, path: Path) -> Iterator[Result]:
+    with ww.PlaceMap.build(task.mapped, path, keyframe_distance=0, device="cpu") as places:
+        yield locate_all(task, places)
+
+
+def transformers(task: Task, large: int, path: Path) -> Iterator[Result]:
     import torch
     from transformers import AutoModel
 
-    from whatwhere.places.dino import REPOSITORY, REVISION
+    from whatwhere.places import dino
 
-    model = AutoModel.from_pretrained(REPOSITORY, revision=REVISION)
-    pixels = torch.rand(1, 3, 15 * 14, 19 * 14)
-    return torch.inference_mode()(lambda image: model(pixels))
+    model = AutoModel.from_pretrained(dino.REPOSITORY, revision=dino.REVISION)
 
+    @torch.inference_mode()
+    def features(image: np.ndarray, rows: int, columns: int) -> np.ndarray:
+        resized = Image.fromarray(image).resize((columns * dino.PATCH, rows * dino.PATCH))
+        pixels = (np.asarray(resized) / 255 - (0.485, 0.456, 0.406)) / (0.229, 0.224, 0.225)
+        states = model(torch.tensor(pixels).float().permute(2, 0, 1)[None], output_hidden_states=True)
+        return model.layernorm(states.hidden_states[dino.BLOCKS])[0, 1:].view(rows, columns, -1).numpy()
 
-def write_large_map(path: Path, channel: str) -> None:
-    """Random vectors of the default describer's size: exact search costs the same whatever they hold."""
-    ww.PlaceMap.create(path).close()
-    store, rng = Store(path), np.random.default_rng(0)
-    with store.transaction(write=True):
-        recording = store.add_recording("random", "random", None, complete=True)
-        for number in range(LARGE_MAP):
-            row = store.add_place(str(number), recording, str(number), Sketch(reliability={channel: 1}), None)
-            store.set_vectors(encode(row, {channel: rng.random(WIDTHS[channel], np.float32) - 0.5}))
-    store.close()
+    with patch.object(dino, "load_dino", lambda device: features), ww.PlaceMap.open(path) as places:
+        yield locate_all(task, places)
 
 
-def time_search(path: Path, channel: str) -> None:
-    contents, start = Contents(Store(path), None), time.perf_counter()
-    contents.refresh(vectors=True)
-    loading = time.perf_counter() - start
-    queries = list(unit(np.random.default_rng(1).normal(size=(15, WIDTHS[channel]))).astype(np.float32))
-    ours = measure(
-        f"search of {LARGE_MAP:,} places by {channel}",
-        lambda query: search(contents.indices, {channel: query}, {channel: 1}, LARGE_MAP, 25),
-        queries,
-    )
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
-    print(f"  loaded in {loading:.1f} s; the process peaked at {peak:.0f} MB")
-    matrix = np.empty((LARGE_MAP, WIDTHS[channel]), np.float32)
-    for row in range(LARGE_MAP):
-        matrix[row] = contents.indices[channel].get(row)
-    measure("  NumPy's float32 product", lambda query: np.argpartition(-(matrix @ query), 25), queries, ours)
-    if importlib.util.find_spec("faiss"):
-        import faiss
+def run(contender: Callable[..., Iterator[Result]], options: argparse.Namespace, path: Path) -> list[Result]:
+    with ProcessPoolExecutor(1, get_context("spawn")) as pool:
+        return pool.submit(compete, contender, options, path).result()
 
-        flat = faiss.IndexFlatIP(WIDTHS[channel])
-        flat.add(matrix)
-        measure("  exact FAISS", lambda query: flat.search(query[None], 25), queries, ours)
+
+def compete(
+    contender: Callable[..., Iterator[Result]], options: argparse.Namespace, path: Path
+) -> list[Result]:
+    return list(contender(load(options), options.large, path))
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("recordings", nargs="*", metavar="RECORDING")
-    paths = parser.parse_args().recordings
-    mapped, queries = map(open_recording, paths) if paths else simulate_drives(100, drives=4)[::3]
+    parser.add_argument("job", choices=("lidar", "image"))
+    parser.add_argument("--data", nargs=3, metavar=("MAP", "QUERIES", "TRUTH.csv"))
+    parser.add_argument("--near", type=float, default=5, help="metres within which a place is right")
+    parser.add_argument("--places", type=int, default=750, help="of the simulated map")
+    parser.add_argument("--large", type=int, default=10_000)
+    parser.add_argument("--queries", type=int, default=400, help="the most that are asked")
+    options = parser.parse_args()
+    ours, peer = (our_lidar, map_closures) if options.job == "lidar" else (our_image, transformers)
     with TemporaryDirectory() as scratch:
-        # In fresh processes and before anything else, so that the peak memory is the search's own.
-        for channel in () if paths else WIDTHS:
-            write_large_map(Path(scratch, channel), channel)
-            with ProcessPoolExecutor(1, get_context("spawn")) as pool:
-                pool.submit(time_search, Path(scratch, channel), channel).result()
-        with ww.PlaceMap.build(mapped, Path(scratch, "map"), device="cpu") as places:
-            time_queries(places, [shot.read() for shot in queries.shots[:400]])
+        results = [run(contender, options, Path(scratch, "map")) for contender in (ours, peer)]
+    for (size, mine, note), (_, theirs, their_note) in zip(*results, strict=True):
+        mine.report(f"{options.job} query, {size}", note)
+        theirs.report(f"  {peer.__name__.replace('_', '-')}", their_note, mine)
 
 
 if __name__ == "__main__":

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
-from numba import njit
+from numba import int64, njit
+from numba.extending import intrinsic
 
 from whatwhere.places.patches import unit
 
@@ -108,6 +110,12 @@ def _dots(codes: np.ndarray, query: np.ndarray, result: np.ndarray) -> None:
         result[row] = total
 
 
+@intrinsic
+def _count_bits(context: object, word: Any) -> Any:
+    """The processor's own instruction, for which Numba has no name."""
+    return int64(word), lambda context, builder, signature, arguments: builder.ctpop(arguments[0])
+
+
 @njit(nogil=True, cache=True)
 def _estimates(
     words: np.ndarray, present: np.ndarray, signs: np.ndarray, cosines: np.ndarray, result: np.ndarray
@@ -115,10 +123,6 @@ def _estimates(
     for row in range(len(result)):
         differing = 0
         for column in range(len(signs)):
-            # The compiler recognises this loop, and emits the processor's instruction for counting bits.
-            word = words[row, column] ^ signs[column]
-            while word:
-                word &= word - np.uint64(1)
-                differing += 1
+            differing += _count_bits(words[row, column] ^ signs[column])
         if present[row]:
             result[row] = cosines[differing]

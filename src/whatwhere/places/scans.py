@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
-from functools import cached_property
+from functools import cache, cached_property
 
 import numpy as np
+from numba import njit
 from scipy import ndimage
 
 from whatwhere.geometry import voxel_downsample
@@ -132,21 +133,21 @@ class Scan:
         """Its rear quarter, all of it and its front quarter, along the emptiest lane through the sensor."""
         if cell not in self._sections:
             flat = self.levelled[:, :2] / np.float32(cell)
-            crowding = np.exp(-((_DIRECTIONS @ flat[:: len(flat) // 1000 + 1].T / 8) ** 2)).sum(axis=1)
+            aside = _DIRECTIONS / 8 @ flat[:: len(flat) // 1000 + 1].T
+            crowding = np.exp(-np.minimum(aside * aside, 30)).sum(axis=1)  # Tiny results are slow to compute.
             x, y = _DIRECTIONS[crowding.argmin()]
             across, along = flat @ (x, y) / 80 + 0.5, flat @ (-y, x)
-            low, high = np.quantile(along, [0.25, 0.75])
+            low, high = np.sort(along)[[(len(along) - 1) // 4, -1 - (len(along) - 1) // 4]]
             parts = (np.where(along <= low, across, -1), across, np.where(along >= high, across, -1))
             self._sections[cell] = np.array([self._histogram(part, 40, cell) for part in parts], np.float32)
         return self._sections[cell]
 
     def _histogram(self, first: np.ndarray, count: int, cell: float) -> np.ndarray:
         """Roots of the shares of points by a coordinate from 0 to 1, by height and by slope."""
-        shape = (count, _HEIGHTS, _SLOPES)
-        shares = np.stack([first, (self.levelled[:, 2] / cell + 6) / 32, self.slopes / 256])
-        bins = (shares[:, ((shares >= 0) & (shares < 1)).all(axis=0)] * np.array(shape)[:, None]).astype(int)
-        counts = np.bincount(np.ravel_multi_index(tuple(bins), shape, "clip"), minlength=np.prod(shape))
-        return np.sqrt(ndimage.gaussian_filter(counts.reshape(shape) / max(bins.shape[1], 1), (0.6, 0.5, 0)))
+        counts = np.zeros((count, _HEIGHTS, _SLOPES))
+        _count(first, (self.levelled[:, 2] / cell + 6) / 32, self.slopes, counts)
+        smooth = _blur(_HEIGHTS, 0.5) @ (_blur(count, 0.6) @ counts.reshape(count, -1)).reshape(counts.shape)
+        return np.sqrt(smooth / max(counts.sum(), 1))
 
     @property
     def _horizontal(self) -> np.ndarray:
@@ -166,6 +167,20 @@ def thin_scan(cloud: np.ndarray) -> Scan | None:
     cloud = cloud[np.abs(cloud).max(axis=1) < _FARTHEST * scale]
     points = _thinned(cloud, scale / _VOXELS_PER_REACH, _MOST_POINTS)
     return Scan(points.astype(np.float32)) if len(points) >= FEWEST_POINTS else None
+
+
+@njit(nogil=True, cache=True)
+def _count(first: np.ndarray, heights: np.ndarray, slopes: np.ndarray, counts: np.ndarray) -> None:
+    for point in range(len(first)):
+        one, two = np.float64(first[point]), np.float64(heights[point])
+        if 0 <= one < 1 and 0 <= two < 1:
+            counts[int(one * len(counts)), int(two * _HEIGHTS), slopes[point] * _SLOPES // 256] += 1
+
+
+@cache
+def _blur(count: int, width: float) -> np.ndarray:
+    """A Gaussian filter as a matrix."""
+    return ndimage.gaussian_filter1d(np.eye(count), width, axis=0)
 
 
 def _beams(points: np.ndarray) -> tuple[tuple[np.ndarray, np.ndarray], np.ndarray]:

@@ -30,6 +30,7 @@ _PATIENCE = 120
 _CHECKSUM = "checksum INTEGER NOT NULL"
 """SQLite notices damage to its own structure, but not to a pose or a descriptor."""
 _SCHEMA = f"""
+PRAGMA page_size = 8192;
 PRAGMA application_id = {APPLICATION};
 PRAGMA user_version = {FORMAT_VERSION};
 BEGIN;
