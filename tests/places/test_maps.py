@@ -14,9 +14,10 @@ import pytest
 from PIL import Image
 
 import whatwhere as ww
-from whatwhere.geometry.poses import difference, planar
+from whatwhere.geometry.poses import difference, planar, rigid
 from whatwhere.io.poses import read_poses, write_poses
 from whatwhere.io.recordings import open_recording
+from whatwhere.places.viewing import draw_map
 from whatwhere.simulate.streets import simulate_drives
 
 OTHER_ORIGIN = planar(2.0, (300, -40, 7))
@@ -277,6 +278,14 @@ def test_views_show_answers_and_keep_names_as_text(town, command):
     assert sum(outline["group"] == "found" for outline in scene["outlines"]) == 12
     red, _, blue = np.asarray(Image.open("a.png").convert("RGB"), int).T
     assert min((red > blue + 100).sum(), (blue > red + 100).sum()) > 1000
+
+
+def test_a_map_in_a_cameras_frame_is_drawn_from_above(town):
+    camera_from_world = rigid([[0, -1, 0], [0, 0, -1], [1, 0, 0]])
+    with ww.PlaceMap.open("first.map") as places:
+        assert len(places) and draw_map(places._contents, "", [], None).up == (0, 0, 1)
+        places.update_poses({place.name: place.pose.moved(camera_from_world) for place in places.places})
+        assert len(places) and draw_map(places._contents, "", [], None).up == pytest.approx((0, -1, 0))
 
 
 def test_a_map_without_poses_can_be_viewed(town):

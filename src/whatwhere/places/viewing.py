@@ -83,11 +83,19 @@ def _points(contents: Contents) -> np.ndarray:
 
 
 def _up(contents: Contents) -> tuple[float, float, float]:
-    """z, unless the poses are those of a camera whose own up is mostly far from it."""
-    poses = [place.world_from_sensor for place in contents.places[:2000] if "cloud" not in place.sensors]
-    up = -sum((pose[:3, 1] for pose in poses if pose is not None), np.zeros(3))
-    if not contents.sensors["depth"] or up[2] >= 0.5 * np.linalg.norm(up):
+    """z, unless the sensors' own up is mostly far from it, as in a world that is a camera's first frame."""
+    posed = [(place, place.world_from_sensor) for place in contents.places[:2000]]
+    ups = (
+        pose[:3, 2] if "cloud" in place.sensors else -pose[:3, 1] for place, pose in posed if pose is not None
+    )
+    up = sum(ups, np.zeros(3))
+    if up[2] >= 0.5 * np.linalg.norm(up):
         return (0, 0, 1)
+    if not contents.sensors["depth"]:
+        # Other sensors' axes are less certain, so the route must also be flatter that way.
+        positions = np.array([pose[:3, 3] for _, pose in posed if pose is not None])
+        if np.ptp(positions @ up) >= 0.5 * np.ptp(positions[:, 2]) * np.linalg.norm(up):
+            return (0, 0, 1)
     x, y, z = up / np.linalg.norm(up)
     return x, y, z
 
