@@ -273,6 +273,26 @@ def test_bfloat16_keeps_the_losses(preset, tiny):
     assert all(weight.grad.isfinite().all() for weight in objective.network.cloud_trunk.parameters())
 
 
+def test_fusion_sees_missing_sensors_and_wrong_images_in_the_shares_that_were_set(tiny, monkeypatch):
+    changes = {"sensor_dropout": 0.2, "wrong_images": 0.3, "patch_dropout": 0, "truncation": 1}
+    recipe = override(PRESETS["compact"], tiny | changes)
+    network, seen = PICNet(recipe.settings).eval(), []
+    inputs, masks = (
+        Inputs(None, torch.randn(600, 2, 256), torch.randn(600, 2, 3)),
+        torch.ones(2, 600, 600) > 0,
+    )
+    true, fuse = network(inputs)["image"], network.fuse
+    monkeypatch.setattr(network, "fuse", lambda *both: seen.extend(both) or fuse(*both))
+    Objective(network, recipe)(Batch(inputs, *masks))
+    has_image, has_cloud = (vectors.any(dim=1) for vectors in seen)
+    assert (has_image | has_cloud).all()
+    assert [(~has).sum() for has in (has_image, has_cloud)] == pytest.approx([60, 60], abs=20)
+    wrong = (seen[0] != true).any(dim=1) & has_image
+    assert wrong.sum() == pytest.approx(0.3 * 540, abs=30)
+    sources = torch.cdist(seen[0][wrong], true).argmin(dim=1)
+    assert (sources // 3 != wrong.nonzero()[:, 0] // 3).all()
+
+
 def test_recomputing_in_chunks_keeps_the_gradient(tiny):
     recipe = override(PRESETS["pn-attvlad"], tiny)
     network, gradients = PICNet(recipe.settings).eval(), []

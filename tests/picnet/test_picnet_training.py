@@ -66,6 +66,23 @@ def test_training_raises_recall_in_another_town(loss, tmp_path, tiny, two_towns)
     assert after["recall@1"] > before["recall@1"] + 10
 
 
+def test_reversed_clouds_teach_the_opposite_direction(tmp_path, tiny, two_towns):
+    there, back = (tmp_path / "drives" / name for name in ("there", "back"))
+    for source, copy in (("0-day", there), ("1-night", back)):
+        shutil.copytree(two_towns / "2" / source, copy, ignore=shutil.ignore_patterns("images"))
+    for path in back.glob("clouds/*"):
+        ww.io.write_cloud(path, ww.read_cloud(path).points * (-1, -1, 1))
+    settings = tiny | {"image": "none", "widths": "16,16,32", "clusters": 8, "batch": 16, "steps": 80}
+    options = {"validate": tmp_path / "drives", "cache": two_towns / "cache"}
+    one_way, both_ways = (
+        ww.train_places(
+            two_towns / "1", tmp_path / str(share), settings=settings | {"reverse": share}, **options
+        )
+        for share in (0, 0.5)
+    )
+    assert both_ways["recall@1"] > one_way["recall@1"] + 10
+
+
 @pytest.fixture(scope="module")
 def two_towns(tmp_path_factory):
     folder = tmp_path_factory.mktemp("towns")
@@ -125,6 +142,19 @@ def test_a_black_image_or_no_image_leaves_the_cloud_branch(run, town, tmp_path, 
         assert pair["recalls"]["image"][-1] == 0
 
 
+@pytest.fixture
+def pixels_for_dino(monkeypatch):
+    """A map verifies images by DINOv2's patches. Their pixels do as well for the very same image."""
+
+    def patches(image, rows, columns):
+        pixels = np.asarray(Image.fromarray(image).resize((16 * columns, 8 * rows)), np.float32)
+        cells = pixels.reshape(rows, 8, columns, 48).swapaxes(1, 2).reshape(rows, columns, 384)
+        return cells - cells.mean(axis=2, keepdims=True)
+
+    monkeypatch.setattr("whatwhere.places.dino.load_dino", lambda device: patches)
+
+
+@pytest.mark.usefixtures("pixels_for_dino")
 def test_a_map_holds_its_models_and_answers_with_either_sensor(run, night_run, town, tmp_path, command):
     copies = [shutil.copytree(source, tmp_path / source.name) for source in (run, night_run)]
     shots, files = open_recording(town / "1-night").shots, tmp_path / "few"
