@@ -116,6 +116,15 @@ def test_las_keeps_millimetres_at_utm_offsets(tmp_path, name, point_format):
     assert_array_equal(cloud.colors, COLORS)
 
 
+@pytest.mark.parametrize("point_format", [3, 7])
+def test_withheld_las_points_are_left_out(tmp_path, point_format):
+    las = laspy.create(point_format=point_format)
+    las.x, las.y, las.z = np.arange(9.0).reshape(3, 3)
+    las.withheld = [0, 1, 0]
+    las.write(tmp_path / "a.las")
+    np.testing.assert_allclose(read_cloud(tmp_path / "a.las").points, [[0, 3, 6], [2, 5, 8]])
+
+
 def test_a_laz_table_without_chunks(tmp_path, read):
     write_las(tmp_path / "a.laz", 7)
     header, content = laspy.read(tmp_path / "a.laz").header, bytearray((tmp_path / "a.laz").read_bytes())

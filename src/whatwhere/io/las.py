@@ -36,6 +36,8 @@ def read_las(path: Path) -> Cloud:
 
 
 def _split(chunk: Any) -> tuple[np.ndarray, np.ndarray | None]:
+    if (withheld := np.asarray(chunk.withheld, bool)).any():  # The specification's word for deleted.
+        chunk = chunk[~withheld]
     has_colors = "red" in chunk.point_format.dimension_names
     colors = np.column_stack([chunk.red, chunk.green, chunk.blue]) if has_colors else None
     return np.column_stack([chunk.x, chunk.y, chunk.z]), colors
