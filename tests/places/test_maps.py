@@ -226,6 +226,17 @@ def test_another_town_at_the_same_coordinates_is_refused(town):
         places.add_recording(replace(other, shots=shots))
 
 
+def test_one_bad_frame_does_not_keep_the_others_out_of_a_map(town, command):
+    bad = Path("second/clouds/000011.npy")
+    good = bad.read_bytes()
+    bad.write_bytes(good[:999])
+    result = command("map", "build", "second", "-o", "new.map")
+    assert (result.status, result.err.count("\n"), len(stored("new.map", "places"))) == (1, 1, 11)
+    assert "000011.npy" in result.err
+    bad.write_bytes(good)
+    assert "12 places" in command("map", "build", "second", "-o", "new.map").err
+
+
 def test_one_bad_query_does_not_lose_the_others(town, command):
     Path("second/clouds/000001.npy").write_bytes(b"cut off")
     np.save("second/clouds/000002.npy", np.empty((0, 3)))
@@ -281,11 +292,15 @@ def test_views_show_answers_and_keep_names_as_text(town, command):
 
 
 def test_a_map_in_a_cameras_frame_is_drawn_from_above(town):
+    def up(places):
+        places._contents.refresh()
+        return draw_map(places._contents, "", [], None).up
+
     camera_from_world = rigid([[0, -1, 0], [0, 0, -1], [1, 0, 0]])
     with ww.PlaceMap.open("first.map") as places:
-        assert len(places) and draw_map(places._contents, "", [], None).up == (0, 0, 1)
+        assert up(places) == (0, 0, 1)
         places.update_poses({place.name: place.pose.moved(camera_from_world) for place in places.places})
-        assert len(places) and draw_map(places._contents, "", [], None).up == pytest.approx((0, -1, 0))
+        assert up(places) == pytest.approx((0, -1, 0))
 
 
 def test_a_map_without_poses_can_be_viewed(town):

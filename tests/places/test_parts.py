@@ -114,6 +114,17 @@ def test_signs_find_the_first_answers_of_an_exact_search():
         assert np.isnan(similarities[::7]).all()
 
 
+def test_signs_hear_a_few_large_values_over_many_small_ones():
+    rng = np.random.default_rng(0)
+    codes = np.hstack([rng.integers(-99, 100, (3000, 30)), rng.integers(-2, 3, (3000, 1000))]).astype(np.int8)
+    index = SignIndex(codes.__getitem__)
+    for row, code in enumerate(codes):
+        index.put(row, code)
+    for row in range(0, 3000, 300):
+        query = unit(np.concatenate([codes[row, :30], rng.integers(-2, 3, 1000)]).astype(np.float32))
+        assert top_rows(index.similarities(query, 3000), 1) == [row]
+
+
 def test_the_more_reliable_channel_leads_and_the_other_is_still_heard():
     vectors, indices = (
         unit(np.random.default_rng(0).normal(size=(300, 64))),

@@ -8,12 +8,13 @@ from typing import Any
 import numpy as np
 from numba import int64, njit
 from numba.extending import intrinsic
+from scipy import fft
 
 from whatwhere.places.patches import unit
 
 EXACT_PLACES = 100_000
 _CHUNK = 4096
-_RESCORED = 300
+_BATCH, _RESCORED = 128, 300
 
 
 class Index:
@@ -62,13 +63,12 @@ class SignIndex:
     def __init__(self, read: Callable[[int], np.ndarray | None]) -> None:
         self._read = read
         self._chunks: dict[int, tuple[np.ndarray, np.ndarray]] = {}
+        self._waiting: dict[int, np.ndarray] = {}
 
     def put(self, row: int, code: np.ndarray) -> None:
-        (number, offset), signs = divmod(row, _CHUNK), _signs(code)
-        if number not in self._chunks:
-            self._chunks[number] = np.zeros((_CHUNK, len(signs)), np.uint64), np.zeros(_CHUNK, bool)
-        words, present = self._chunks[number]
-        words[offset], present[offset] = signs, True
+        self._waiting[row] = code
+        if len(self._waiting) == _BATCH:
+            self._settle()
 
     def get(self, row: int) -> np.ndarray | None:
         code = self._read(row)
@@ -76,8 +76,9 @@ class SignIndex:
 
     def similarities(self, vector: np.ndarray, rows: int) -> np.ndarray:
         """As `Index` gives them, but estimated for all rows except the best."""
-        result, signs = np.full(rows, np.nan, np.float32), _signs(vector)
-        cosines = np.cos(np.pi * np.arange(64 * len(signs) + 1, dtype=np.float32) / len(vector))
+        self._settle()
+        result, signs = np.full(rows, np.nan, np.float32), _signs(vector[None])[0]
+        cosines = np.cos(np.linspace(0, np.pi, 64 * len(signs) + 1, dtype=np.float32))
         for number, (words, present) in self._chunks.items():
             _estimates(words, present, signs, cosines, result[number * _CHUNK : (number + 1) * _CHUNK])
         if best := top_rows(result, _RESCORED):
@@ -86,6 +87,17 @@ class SignIndex:
             np.minimum(result, np.median(exact), out=result)
             result[best] = exact
         return result
+
+    def _settle(self) -> None:
+        waiting, self._waiting = self._waiting, {}
+        for row, signs in zip(
+            waiting, _signs(np.array(list(waiting.values()))) if waiting else (), strict=True
+        ):
+            number, offset = divmod(row, _CHUNK)
+            if number not in self._chunks:
+                self._chunks[number] = np.zeros((_CHUNK, len(signs)), np.uint64), np.zeros(_CHUNK, bool)
+            words, present = self._chunks[number]
+            words[offset], present[offset] = signs, True
 
 
 def top_rows(scores: np.ndarray, count: int) -> list[int]:
@@ -97,8 +109,12 @@ def top_rows(scores: np.ndarray, count: int) -> list[int]:
     return rows[np.argsort(-scores[rows], kind="stable")[:count]].tolist()
 
 
-def _signs(vector: np.ndarray) -> np.ndarray:
-    return np.frombuffer(np.packbits(vector > 0).tobytes() + bytes(-len(vector) % 64 // 8), np.uint64)
+def _signs(vectors: np.ndarray) -> np.ndarray:
+    """(N, words) uint64. The vectors are turned at random first, or their few large values would be lost."""
+    flips = np.random.default_rng(0).choice(np.array([-1, 1], np.float32), vectors.shape[1])
+    length = fft.next_fast_len(vectors.shape[1], real=True)
+    turned = fft.rfft(vectors.astype(np.float32) * flips, length).view(np.float32)
+    return np.packbits(turned[:, 2 : 2 + length // 64 * 64] > 0, axis=1).view(np.uint64)
 
 
 @njit(nogil=True, cache=True, fastmath=True)
@@ -123,6 +139,6 @@ def _estimates(
     for row in range(len(result)):
         differing = 0
         for column in range(len(signs)):
-            differing += _count_bits(words[row, column] ^ signs[column])
+            differing += _count_bits(words[row, column] ^ signs[column])  # type: ignore[call-arg]
         if present[row]:
             result[row] = cosines[differing]

@@ -68,7 +68,11 @@ def _chosen(recording: Recording, step: float, turn: float) -> Iterator[Shot]:
                 pose = shot.pose
                 yield shot
             continue
-        frame = shot.read()
+        try:
+            frame = shot.read()
+        except InputError:
+            yield shot  # Mapping reports it, and goes on.
+            continue
         if frame.cloud is not None and (scan := thin_scan(frame.cloud)):
             cell = cell or scan.reach / _STEPS_PER_REACH
             now = unit(scan.overhead(cell).spectrum.view(np.float32).ravel())

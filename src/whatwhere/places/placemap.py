@@ -161,7 +161,8 @@ class PlaceMap:
 
         Its poses are checked against the places that it revisits. From another origin they are moved to
         the map's, or refused if that cannot be done; `trust_poses` skips this. A long recording is thinned
-        to keyframes, `keyframe_distance` metres apart if that is given; 0 keeps every frame.
+        to keyframes, `keyframe_distance` metres apart if that is given; 0 keeps every frame. Frames that
+        cannot be read raise an error once the others are stored.
         """
         recording, store, contents = open_recording(recording), self._store, self._contents
         identity, recording = fingerprint(recording), keyframes(recording, keyframe_distance)
@@ -174,11 +175,16 @@ class PlaceMap:
             moved = find_origin(contents, recording, self._probe)
         with writing(contents):
             number = store.add_recording(recording.name, identity, moved, complete=False)
-        shots, batch, blank = [shot for shot in recording if shot.name not in stored], [], 0
+        shots, batch, blank, errors = [shot for shot in recording if shot.name not in stored], [], 0, []
         for shot in tracked(shots, "Mapping"):
-            pose = shot.pose.moved(moved) if shot.pose and moved is not None else shot.pose
-            batch.append(Entry(shot.name, *self._prepare(shot.read(), SENSORS), pose))
-            blank += not batch[-1].sketch.reliability
+            try:
+                frame = shot.read()
+            except InputError as error:
+                errors.append(str(error))
+            else:
+                pose = shot.pose.moved(moved) if shot.pose and moved is not None else shot.pose
+                batch.append(Entry(shot.name, *self._prepare(frame, SENSORS), pose))
+                blank += not batch[-1].sketch.reliability
             if len(batch) == _BATCH or shot is shots[-1]:
                 add_places(contents, number, recording.name, batch)
                 batch = []
@@ -186,7 +192,13 @@ class PlaceMap:
             _log.warning(f"{recording.source}: {blank} frames are blank or empty, and can never be found")
         with writing(contents):
             refit(contents, growth=1.05)
-            store.complete(number)
+            if not errors:
+                store.complete(number)
+        if errors:
+            raise InputError(
+                f"{errors[0]}. {len(errors)} frames could not be read and {len(shots) - len(errors)} were "
+                "stored; the same command resumes"
+            )
         return len(shots)
 
     def locate(
