@@ -167,3 +167,12 @@ def test_results_never_share_a_name():
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs CUDA")
 def test_cuda_agrees_with_the_cpu(detector, room):
     assert matched(detector(room.points), ww.detect(room.points, device="cuda"), reach=0.02) == 1
+
+
+def test_a_tilted_scan_is_scored_in_its_labels_frame(detector, room, tmp_path):
+    tilt = Rotation.from_euler("x", 8, degrees=True)
+    ww.io.write_cloud(tmp_path / "a.ply", points := tilt.apply(room.points))
+    chairs = [points[box.contains(room.points)] for box in room.boxes if box.label == "chair"]
+    hulls = tuple(ww.Box("chair", tuple((p.min(0) + p.max(0)) / 2), tuple(np.ptp(p, axis=0))) for p in chairs)
+    ww.io.write_boxes(tmp_path / "a.json", ww.Boxes(hulls, aligned=True))
+    assert ww.evaluate_detector(tmp_path).map25 > 80

@@ -66,11 +66,24 @@ def _compare(detector: Detector, scan: LabelledScan, benchmark: bool) -> tuple[L
             found = detector.run(cloud, as_published, labels.aligned, up, scan.units)
         else:
             found = detector(cloud, min_score=_MIN_SCORE, aligned=labels.aligned, up=up, units=scan.units)
-    frame = Frame(cloud.points[0].astype(np.float64), frame_with_up(np.array(found.up)), 1.0)
+    frame = Frame(cloud.points[0].astype(np.float64), frame_with_up(_vertical(labels, found)), 1.0)
     return _labelled(labels, frame), _labelled(found, frame)
 
 
+def _vertical(labels: Boxes, found: Boxes) -> np.ndarray:
+    """The axis that the labels stand on. In a tilted scan, it need not be the floor's normal."""
+    up = np.array(found.up)
+    axes = np.vstack([sign * labels[0].axes.T for sign in (1, -1)]) if labels else up[None]
+    return axes[(axes @ up).argmax()]
+
+
 def _labelled(boxes: Boxes, frame: Frame) -> Labelled:
-    return Labelled(
-        frame.upright(boxes), [box.label for box in boxes], np.array([box.score or 0 for box in boxes])
-    )
+    rows = frame.upright(boxes)
+    for row, box in zip(rows, boxes, strict=True):
+        # A box that leans is scored as the upright one over its base that spans its heights.
+        axes = frame.rotation @ box.axes
+        if np.abs(axes[2]).max() < 1 - 1e-9:
+            stem = axes[:, np.abs(axes[2]).argmax()]
+            row[:2] -= stem[:2] * np.sign(stem[2]) * row[5] / 2
+            row[5] = np.abs(axes[2]) @ box.size
+    return Labelled(rows, [box.label for box in boxes], np.array([box.score or 0 for box in boxes]))
