@@ -22,8 +22,6 @@ ROWS = {
     "pic-02": {"global_attention": False},
     "pic-03": PLAIN,
     "pic-04": {},
-    "pic-04-lpd": {"cloud": "lpd", "neighbours": 8},
-    "pic-04-quadruplet": {"loss": "quadruplet", "batch": 3, "mining_steps": 100},
     "default": None,
 }
 DAYS = ("0-day", "2-day")
