@@ -11,6 +11,8 @@ import time
 
 # Thread pools read this when their library loads.
 os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", MKL_NUM_THREADS="1")
+# Both sides get huge pages, as under the command, and the profiler keeps quiet.
+os.environ.update(THP_MEM_ALLOC_ENABLE="1", KINETO_LOG_LEVEL="6")
 
 import numpy as np
 import torch

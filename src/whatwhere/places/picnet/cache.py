@@ -65,7 +65,7 @@ def fill_cache(folder: Path, model: PICNetDescriber, drives: Drives, frozen: boo
         fresh = {path: arrays for _, some in batch for path, arrays in some.items()}
         if frozen and (images := [path for path in fresh if "pixels" in fresh[path]]):
             with torch.no_grad():
-                patches = model.network.features(model.collate([fresh[path] for path in images]))["image"]
+                ((_, patches),) = model.network.features(model.collate([fresh[path] for path in images]))
             fresh |= {
                 path: {"patches": one} for path, one in zip(images, patches.half().cpu().numpy(), strict=True)
             }

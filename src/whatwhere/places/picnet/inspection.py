@@ -55,7 +55,7 @@ def view_attention(
 def _attend(model: PICNetDescriber, pools: dict[str, AttentionVLAD], shot: Shot, prepared: bool) -> Attention:
     arrays = model.prepare(shot.read(), pools, prepared)
     inputs, weights = model.collate([arrays]), {}
-    features = model.network.features(inputs._replace(pixels=None))
+    features = dict(model.network.features(inputs._replace(pixels=None)))
     if inputs.pixels is not None:
         features["image"] = model.network.image_trunk(inputs.pixels)
     for sensor, local in features.items():

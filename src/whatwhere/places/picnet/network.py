@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import torch
@@ -63,22 +64,24 @@ class PICNet(nn.Module):
 
     def forward(self, inputs: Inputs) -> dict[str, Tensor]:
         """Unit descriptors of the sensors given: "image", "cloud", and with both "image+cloud"."""
-        vectors = {sensor: self.head(sensor)(local) for sensor, local in self.features(inputs).items()}
+        vectors = {sensor: self.head(sensor)(local) for sensor, local in self.features(inputs)}
         if len(vectors) == 2:
             vectors[FUSED] = self.fuse(vectors["image"], vectors["cloud"])
         return vectors
 
-    def features(self, inputs: Inputs) -> dict[str, Tensor]:
-        """(B, T, D) for the image's grid, row by row, and (B, N, D) for the points."""
-        features = {}
-        if inputs.patches is not None:
-            features["image"] = inputs.patches.float()
-        elif inputs.pixels is not None:
-            features["image"] = self.image_trunk(inputs.pixels).flatten(1, 2)
+    def features(self, inputs: Inputs) -> Iterator[tuple[str, Tensor]]:
+        """By sensor: (B, N, D) for the points, and then (B, T, D) for the image's grid, row by row.
+
+        The cloud branch has the larger temporaries. If it is pooled before the image trunk starts, both its
+        passes run while nothing of the image's is held.
+        """
         if inputs.points is not None:
             graph = (inputs.local, inputs.neighbours) if self.settings.cloud == "lpd" else ()
-            features["cloud"] = self.cloud_trunk(inputs.points, *graph)
-        return features
+            yield "cloud", self.cloud_trunk(inputs.points, *graph)
+        if inputs.patches is not None:
+            yield "image", inputs.patches.float()
+        elif inputs.pixels is not None:
+            yield "image", self.image_trunk(inputs.pixels).flatten(1, 2)
 
     def head(self, sensor: str) -> Head:
         return self.image_head if sensor == "image" else self.cloud_head

@@ -84,11 +84,10 @@ class Objective(nn.Module):
         return {sensor: torch.cat([part[sensor] for part in parts]) for sensor in parts[0]}
 
     def _pooled(self, inputs: Inputs) -> dict[str, Tensor]:
-        features = self.network.features(inputs)
-        if self.recipe.patch_dropout and "image" in features:
-            patches = features["image"]
-            count = math.ceil(patches.shape[1] * (1 - self.recipe.patch_dropout))
-            features["image"] = gather(
-                patches, torch.rand(patches.shape[:2], device=patches.device).topk(count)[1]
-            )
-        return {sensor: self.network.head(sensor)(local) for sensor, local in features.items()}
+        vectors = {}
+        for sensor, local in self.network.features(inputs):
+            if sensor == "image" and self.recipe.patch_dropout:
+                count = math.ceil(local.shape[1] * (1 - self.recipe.patch_dropout))
+                local = gather(local, torch.rand(local.shape[:2], device=local.device).topk(count)[1])
+            vectors[sensor] = self.network.head(sensor)(local)
+        return vectors
