@@ -52,9 +52,8 @@ def main():
         theirs, slow = timed(
             runpy.run_path(options.peer)["score"], as_json(truths[:PEER_SCANS]), as_json(found[:PEER_SCANS])
         )
-        print(
-            f"The peer, {PEER_SCANS} scans: {slow:.2f} s; per scan {slow / PEER_SCANS / (seconds / SCANS):.0f}× ours"
-        )
+        ratio = slow / PEER_SCANS / (seconds / SCANS)
+        print(f"The peer, {PEER_SCANS} scans: {slow:.2f} s; per scan {ratio:.0f}× ours")
         print(f"mAP@0.5 on those: {ours.map50:.4f}, and the peer's {theirs['map50']:.4f}")
 
 

@@ -10,6 +10,8 @@ from scipy.spatial.transform import Rotation
 import whatwhere as ww
 from whatwhere.detection.datasets import LabelledScan
 from whatwhere.detection.datasets.survey import Surveyed, hold_out, label_faults, same_rooms
+from whatwhere.detection.frames import SCAN_FRAME
+from whatwhere.detection.lessons import Lessons
 from whatwhere.detection.networks import DetectionNetwork
 from whatwhere.detection.settings import PRESETS
 from whatwhere.io import write_boxes, write_cloud
@@ -133,3 +135,21 @@ def test_a_fragment_is_scored_by_its_labels_up_and_the_given_units(command, tmp_
     ww.io.write_boxes(tmp_path / "a.json", ww.Boxes(boxes))
     assert command("evaluate", "detector", tmp_path).err.strip().endswith("give --units")
     assert command("evaluate", "detector", tmp_path, "--units", "cm").status == 0
+
+
+def test_a_coarse_label_takes_the_finer_class_that_the_teacher_sees():
+    def cube(label, x, score=None):
+        return ww.Box(label, (x, 0, 0.5), (1, 1, 1), score=score)
+
+    labels = ww.Boxes((cube("other_furniture", 0), cube("other_furniture", 3), cube("crate", 6)))
+    seen = [
+        ("trash_can", 0, 0.2),
+        ("lamp", 3, 0.9),
+        ("trash_can", 6, 0.9),
+        ("lamp", 9, 0.9),
+        ("bed", 12, 0.2),
+    ]
+    lessons = Lessons(PRESETS["rooms"], (), (), ("other_furniture", "crate"))
+    refined, others = lessons._consult(labels, ww.Boxes(tuple(cube(*one) for one in seen)), SCAN_FRAME)
+    assert [box.label for box in refined] == ["trash_can", "other_furniture", "crate"]
+    assert list(others) == [cube("lamp", 9, 0.9)]

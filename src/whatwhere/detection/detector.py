@@ -140,7 +140,9 @@ class Detector:
         frame = settle(points, settings)
         parts = map_on_cores(partial(self._look_at, points, frame), range(looks))
         found = selector(Candidates(*map(np.concatenate, zip(*parts, strict=True))))
-        own = ((found.boxes[:, :2] >= tile.low) & (found.boxes[:, :2] < tile.high)).all(axis=1)
+        own = np.flatnonzero(
+            ((found.boxes[:, :2] >= tile.low) & (found.boxes[:, :2] < tile.high)).all(axis=1)
+        )
         return found.take(own), frame.origin[2]
 
     @torch.inference_mode()

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from itertools import compress
 
 import numpy as np
 
@@ -11,7 +12,8 @@ from whatwhere.detection.datasets import LabelledScan
 from whatwhere.detection.datasets.simulated import SimulatedRooms
 from whatwhere.detection.detector import Detector
 from whatwhere.detection.examples import Example
-from whatwhere.detection.frames import level, network_columns, thin
+from whatwhere.detection.frames import Frame, level, network_columns, thin
+from whatwhere.detection.metrics import COARSER
 from whatwhere.detection.settings import Recipe
 from whatwhere.errors import naming
 from whatwhere.geometry import Boxes, box_iou
@@ -22,6 +24,7 @@ _POOL = 192
 """Simulated rooms that are shown in turn before any is repeated."""
 _CACHED_BYTES = 1 << 28
 _DENSE = 100_000
+_HUNCH = 0.1
 
 
 @dataclass
@@ -73,16 +76,29 @@ class Lessons:
         frame = level(points, settings, up, scan.units)
         if settings.voxel and len(points) > _DENSE:
             points, owners = thin(points, settings.voxel / 2 / frame.scale), None
+        if self.teacher and not rehearsal:
+            units = scan.units or frame.scale / settings.scale
+            found = self.teacher(cloud, up=up, units=units, min_score=_HUNCH)
+            labels, others = self._consult(labels, found, frame)
         example = Example.of(points, labels, frame, self.classes, owners)
         if rehearsal:
             # A user's new class may be something that simulated rooms hold without a label.
             example = replace(example, known=np.isin(self.classes, ROOM_CLASSES))
         elif self.teacher:
-            found = self.teacher(cloud, up=up, units=scan.units or frame.scale / settings.scale)
-            boxes = Boxes(tuple(box for box in found if box.label not in self.labelled), found.aligned)
-            overlaps = box_iou(frame.upright(boxes), example.boxes).max(axis=1, initial=0)
-            boxes = replace(
-                boxes, boxes=tuple(box for box, iou in zip(boxes, overlaps, strict=True) if iou < 0.25)
-            )
-            example = example.with_boxes_of(Example.of(points[:0], boxes, frame, self.classes))
+            example = example.with_boxes_of(Example.of(points[:0], others, frame, self.classes))
         return example.settled(settings)
+
+    def _consult(self, labels: Boxes, found: Boxes, frame: Frame) -> tuple[Boxes, Boxes]:
+        """The labels, and the teacher's objects of the classes that they do not cover.
+
+        A label becomes the finer class that the teacher sees in it. Else the two would split its score.
+        """
+        guesses = [box for box in found if box.label not in self.labelled]
+        same = box_iou(frame.upright(labels), frame.upright(guesses)) >= 0.25
+        refined = []
+        for box, row in zip(labels, same, strict=True):
+            finer = (guess.label for guess in compress(guesses, row) if COARSER.get(guess.label) == box.label)
+            refined.append(replace(box, label=next(finer, box.label)))
+        sure = self.recipe.settings.min_score
+        others = (box for box in compress(guesses, same.sum(axis=0) == 0) if (box.score or 0) >= sure)
+        return replace(labels, boxes=tuple(refined)), replace(found, boxes=tuple(others))

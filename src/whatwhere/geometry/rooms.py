@@ -87,7 +87,7 @@ def upper_floors(points: ArrayLike) -> list[float]:
             voxel_means(cells[(layers >= layer) & (layers < layer + above)] * (1, 1, 0), 3 * _LAYER)[1]
         )
 
-    large = np.flatnonzero(excess * (3 * _LAYER) ** 2 > _LEAST_FLOOR)
+    large = np.flatnonzero(excess * (3 * _LAYER) ** 2 > _LEAST_FLOOR).tolist()
     slabs = [layer for layer in large if excess[layer] > 0.25 * footprint(layer)]
     for slab, following in pairwise([*slabs, len(area) + above]):
         if floors[-1] + headroom <= slab < len(area) - above and following - slab > 6:

@@ -32,9 +32,7 @@ class _Normalise(torch.autograd.Function):
         rows, weight, bias, shortcut, mean, slope, context.counts, context.relu = inputs
         out, scale = torch.empty_like(rows), weight * slope
         added = rows[:0] if shortcut is None else shortcut.contiguous()
-        _apply(
-            *_arrays(rows, scale, bias - mean * scale, added, out), np.float32(0 if context.relu else -np.inf)
-        )
+        _run(_apply, rows, scale, bias - mean * scale, added, out, np.float32(0 if context.relu else -np.inf))
         context.save_for_backward(rows, out if context.relu else rows[:0], scale, mean, slope)
         context.has_shortcut = shortcut is not None
         return out
@@ -43,19 +41,17 @@ class _Normalise(torch.autograd.Function):
     def backward(context: Any, *gradients: Tensor) -> tuple[Tensor | None, ...]:
         rows, out, scale, mean, slope = context.saved_tensors
         passed, sums = torch.empty_like(rows), np.zeros((2, rows.shape[1]))
-        _gate(*_arrays(gradients[0].contiguous(), rows, out, mean, passed), sums)
+        _run(_gate, gradients[0].contiguous(), rows, out, mean, passed, sums)
         of_bias, of_weight = torch.from_numpy(sums).float()
         of_weight, share = of_weight * slope, scale / float(context.counts.sum(dtype=np.float64))
         of_rows = torch.empty_like(rows) if context.has_shortcut else passed
-        _correct(
-            *_arrays(passed, rows, mean, scale, share * of_bias, share * of_weight * slope, of_rows),
-            context.counts,
-        )
+        level, tilt = share * of_bias, share * of_weight * slope
+        _run(_correct, passed, rows, mean, scale, level, tilt, of_rows, context.counts)
         return of_rows, of_weight, of_bias, passed if context.has_shortcut else None, *[None] * 4
 
 
-def _arrays(*tensors: Tensor) -> list[np.ndarray]:
-    return [tensor.detach().numpy() for tensor in tensors]
+def _run(kernel: Any, *values: Any) -> None:
+    kernel(*(value.detach().numpy() if isinstance(value, Tensor) else value for value in values))
 
 
 @njit(nogil=True, cache=True)
