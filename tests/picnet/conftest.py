@@ -58,7 +58,7 @@ def night_run(tmp_path_factory, town, tiny_night):
 @pytest.fixture(scope="session")
 def run(tmp_path_factory, town, tiny):
     run = tmp_path_factory.mktemp("run")
-    ww.train_places(town, run, settings=tiny | {"steps": 20})
+    ww.train_places(town, run, settings=tiny | {"steps": 20, "reverse": 0})
     return run
 
 

@@ -140,8 +140,9 @@ def _draw_objects(axes: Axes, objects: Boxes, plane: np.ndarray, first_color: in
     for number, (name, count) in enumerate(Counter(box.label for box in objects).most_common(), first_color):
         color, members = PALETTE[number % len(PALETTE)], [box for box in objects if box.label == name]
         footprints = [box.corners[:4] @ plane for box in members]
-        style = {"edgecolors": color, "facecolors": f"{color}26", "zorder": 2}
-        axes.add_collection(PolyCollection(footprints, label=f"{count:,} {name}", **style))
+        axes.add_collection(
+            PolyCollection(footprints, label=f"{count:,} {name}", ec=color, fc=f"{color}26", zorder=2)
+        )
         for box in members if len(objects) <= _MOST_NAMES else ():
             axes.annotate(
                 name, tuple(box.center @ plane), color=color, ha="center", weight="bold", parse_math=False
