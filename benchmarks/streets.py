@@ -22,6 +22,7 @@ ROWS = {
     "pic-02": {"global_attention": False},
     "pic-03": PLAIN,
     "pic-04": {},
+    "cloud-only-lpd": {"image": "none", "cloud": "lpd", "neighbours": 8},
     "default": None,
 }
 DAYS = ("0-day", "2-day")
