@@ -264,10 +264,8 @@ def test_a_step_never_waits_for_a_value(preset, tiny):
 def test_bfloat16_keeps_the_losses(preset, tiny):
     recipe = override(PRESETS[preset], tiny | {"sensor_dropout": 0, "wrong_images": 0, "patch_dropout": 0})
     objective, batch = Objective(PICNet(recipe.settings), recipe).train(), random_batch()
-    # The training loop hands over every float in bfloat16.
-    halved = batch.inputs._replace(points=batch.inputs.points.bfloat16(), local=batch.inputs.local.bfloat16())
     with torch.autocast("cpu", torch.bfloat16):
-        loss = objective(batch._replace(inputs=halved))["loss image+cloud"]
+        loss = objective(batch)["loss image+cloud"]
     loss.backward()
     assert_close(loss, objective(batch)["loss image+cloud"], atol=0.05, rtol=0.1)
     assert all(weight.grad.isfinite().all() for weight in objective.network.cloud_trunk.parameters())

@@ -29,7 +29,7 @@ from whatwhere.weights.threads import map_on_cores
 Selector = Callable[[Candidates], Found]
 
 _DENSE = 300_000
-_FAMILIAR = 0.4
+_FAMILIAR, _FLAT = 0.4, 0.3
 _APPLE_GPU = threading.Lock()
 """Torch can drive it from only one thread at a time."""
 # Shifts of half a voxel give other voxels. Mirroring in x comes first, as every preset is trained with it.
@@ -127,7 +127,9 @@ class Detector:
         settings = self.network.settings
         selector = partial(select, min_score=_FAMILIAR, confident=0)
         found = (self._detect_in(tile, selector)[0] for tile in islice(tiles(points, settings), 2))
-        return 2 * math.log1p(3 * sum((part.scores - _FAMILIAR).sum() for part in found))
+        # A door or a window can be seen in any flat surface, whichever way up.
+        solid = (part.scores[part.boxes[:, 3:5].min(axis=1) > _FLAT] for part in found)
+        return 2 * math.log1p(3 * sum((scores - _FAMILIAR).sum() for scores in solid))
 
     def _detect_in(self, tile: Tile, selector: Selector, looks: int = 1) -> tuple[Found, float]:
         """A tile's own objects and its floor's height, in the frame of its points."""

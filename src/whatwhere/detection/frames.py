@@ -102,7 +102,15 @@ def settle(points: np.ndarray, settings: Settings) -> Frame:
     survey = voxel_downsample(xyz, _SURVEY_VOXEL)
     if settings.voxel:
         origin[2] = floor_height(survey)
-    return Frame(origin, about_z(-dominant_heading(survey) if settings.square else 0), 1.0)
+    return Frame(origin, about_z(-_heading(survey) if settings.square else 0), 1.0)
+
+
+def _heading(points: np.ndarray) -> float:
+    """Of the four headings along the walls, that of the longest tail: a turned scan then looks the same."""
+    heading = dominant_heading(points)
+    along = (points[:, :2] - points[:, :2].mean(axis=0)) @ about_z(heading)[:2, :2]
+    skews = (along * along * along).mean(axis=0)
+    return heading + math.pi / 2 * int(np.argmax([*skews, *-skews]))
 
 
 def thin(points: np.ndarray, voxel: float) -> np.ndarray:

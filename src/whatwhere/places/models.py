@@ -19,9 +19,11 @@ Night = str | Path | Preprocessor | None
 def load_describer(model: Model, device: str | None) -> Describer:
     if model is None or model == DefaultDescriber.kind:
         return DefaultDescriber()
+    if not isinstance(model, str | Path):
+        return model
     from whatwhere.places.picnet.describer import PICNetDescriber
 
-    return PICNetDescriber.load(model, device) if isinstance(model, str | Path) else model
+    return PICNetDescriber.load(model, device)
 
 
 def load_preprocessor(night: Night, device: str | None) -> Preprocessor | None:

@@ -187,7 +187,7 @@ def _batches(task: Task, schedule: Schedule, fabric: Fabric, first: int) -> Iter
     # On a CPU the network has better use for the cores.
     cores = (os.cpu_count() or 1) // int(os.environ.get("LOCAL_WORLD_SIZE", 1))
     workers = min(schedule.workers, cores // 4 if fabric.device.type == "cpu" else cores - 1)
-    if not workers or not task.prepares_ahead:
+    workers, pinned = workers * task.prepares_ahead, fabric.device.type == "cuda"
+    if not (workers or pinned):
         return map(task.batch, samples)
-    pinned = fabric.device.type == "cuda"
     return iter(DataLoader(_Batches(task), None, sampler=samples, num_workers=workers, pin_memory=pinned))

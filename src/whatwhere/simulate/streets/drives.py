@@ -8,17 +8,14 @@ from pathlib import Path
 from random import Random
 
 import numpy as np
-from PIL import Image
 
 from whatwhere.errors import InputError
 from whatwhere.geometry.poses import as_pose, planar
-from whatwhere.io import write_cloud
 from whatwhere.io.files import StrPath
 from whatwhere.io.frames import Frame, Recording, Shot
-from whatwhere.io.poses import write_poses
-from whatwhere.progress import tracked
 from whatwhere.simulate.streets.sensors import MOUNT, Light, photograph, scan
 from whatwhere.simulate.streets.town import Town, build_town
+from whatwhere.simulate.writing import write_recording
 
 SPACING = 8.0
 """Metres between frames."""
@@ -47,14 +44,7 @@ def simulate_streets(
     for path in paths:
         if path.exists():
             raise InputError(f"{folder}: already holds {path.name}. Choose an empty folder.")
-    for path, recording in zip(paths, recordings, strict=True):
-        (path / "images").mkdir(parents=True)
-        for shot in tracked(recording.shots, f"Simulating {recording.name}"):
-            frame = shot.read()
-            Image.fromarray(np.asarray(frame.image)).save(path / "images" / f"{shot.name}.jpg", quality=90)
-            write_cloud(path / "clouds" / f"{shot.name}.ply", np.asarray(frame.cloud))
-        write_poses(path / "poses.csv", {shot.name: shot.pose for shot in recording if shot.pose})
-    return paths
+    return list(map(write_recording, paths, recordings))
 
 
 def _drive(town: Town, name: str, count: int, rng: Random) -> Recording:
