@@ -1,5 +1,7 @@
 """Heading, floor, up and units of rooms made of cuboids."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
@@ -13,6 +15,9 @@ from whatwhere.geometry import (
     parse_up,
     voxel_downsample,
 )
+from whatwhere.geometry.scale import infer_units
+from whatwhere.geometry.surfaces import sketch
+from whatwhere.simulate import simulate_room
 
 FURNITURE = [
     ([0.1, 0.1, 0], [2.0, 1.5, 0.5]),
@@ -197,3 +202,8 @@ def test_a_judge_settles_a_close_case():
     cube[np.arange(len(cube)), axes] = size[axes] * rng.integers(2, size=len(cube))
     assert level_room(cube).up.tolist() == [0, 0, 1]
     assert level_room(cube, judge=lambda reading: 5 * reading.up[1]).up.tolist() == [0, 1, 0]
+
+
+def test_a_floor_too_wide_for_its_sketch_is_measured_by_its_middle_rooms():
+    room = sketch(simulate_room("wide", kind="meeting room", thorough=True).points)
+    assert infer_units(replace(room, whole=replace(room, spacing=4.5)), np.array([0.0, 0, 1])) == 1

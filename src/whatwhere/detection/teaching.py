@@ -28,6 +28,7 @@ _FURNITURE = (0.2, 3.0)
 """Median longest sides, in metres, that the presets' radii suit."""
 _TYPICAL = 0.6
 _FINE_TUNING_RATE = 0.25
+_FEW_SCANS = 30
 
 log = logging.getLogger(__name__)
 
@@ -65,6 +66,8 @@ def train_detector(
                 f"{data}: its labels hold no boxes, so there is nothing to learn. Label some objects."
             )
         recipe = _fit(recipe, surveyed)
+        if previous and set(classes) <= set(previous.classes) and len(scans) < _FEW_SCANS:
+            recipe = _gentler(recipe) if recipe.settings == previous.settings else recipe
         if not (validate or validation):
             scans, validation = hold_out(surveyed, seed)
     if validate:
@@ -116,6 +119,13 @@ def _recipe(preset: str | None, previous: DetectionNetwork | None) -> Recipe:
         return recipe
     schedule = replace(recipe.schedule, rate=recipe.schedule.rate * _FINE_TUNING_RATE)
     return replace(recipe, settings=previous.settings, schedule=schedule)
+
+
+def _gentler(recipe: Recipe) -> Recipe:
+    """With no class to learn and few scans, a model has more to lose than to gain."""
+    return replace(
+        recipe, rehearse=0.8, reuse=6, schedule=replace(recipe.schedule, rate=recipe.schedule.rate / 5)
+    )
 
 
 def _fit(recipe: Recipe, surveyed: Sequence[Surveyed]) -> Recipe:

@@ -25,7 +25,11 @@ def infer_units(surfaces: Surfaces, up: np.ndarray) -> float:
     # Judged before cutting out a storey: in a single frame, a table top can pass for a slab.
     closed = min(layout.end_covers(2)) > 0.5
     storey = one_storey(surfaces, axes, layout, 2)
-    height = float((storey or lay_out(surfaces.whole or surfaces, axes)).extents[2])
+    height = float((storey or layout).extents[2])
+    if surfaces.whole and not storey:
+        # The sketch of a very wide floor is too coarse to show any height.
+        overall = float(lay_out(surfaces.whole, axes).extents[2])
+        height = overall if overall > surfaces.whole.spacing else height
     layout = storey or layout
     fits = [
         name
