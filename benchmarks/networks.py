@@ -1,6 +1,6 @@
 """Times `3dlg-scannet` beside its literal version, each in a process of its own.
 
-python benchmarks/networks.py [ROOM] [--batch 5] [--device cuda]
+python benchmarks/networks.py [ROOM] [--batch 3] [--device cuda]
 """
 
 import argparse
@@ -67,7 +67,7 @@ def measure(literal, training, options, compiled=False):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("room", nargs="?", help="a scan in metres with z up; a simulated room if left out")
-    parser.add_argument("--batch", type=int, default=5)
+    parser.add_argument("--batch", type=int, default=3)
     parser.add_argument("--repeats", type=int, default=2)
     parser.add_argument("--device", default="cpu")
     options = parser.parse_args()

@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from collections.abc import Sequence
 
 import torch
 from torch import Tensor, nn
-from torch.utils.checkpoint import checkpoint
 
-from whatwhere.detection.networks.layers import Pointwise, linear
+from whatwhere.detection.networks.layers import Pointwise, linear, recomputed
 
 _GENERATED_AT_ONCE = 1 << 19
 
@@ -32,11 +30,13 @@ class DynamicPointsInteraction(nn.Module):
     def forward(self, queries: Tensor, pooled: Tensor) -> Tensor:
         """(..., neighbours, width) grouped features and (..., width) pooled ones give (..., width)."""
         groups, centres = queries.reshape(-1, *queries.shape[-2:]), pooled.reshape(-1, self.width)
-        generated = linear(centres, self.generate.linear.weight)
         if self.training:
-            # The matrices outweigh all else in memory, so their normalised copy is made again when needed.
-            wide = checkpoint(self._interact, groups, generated, use_reentrant=False, context_fn=self._passes)
+            # The generated matrices outweigh all else in memory.
+            wide = recomputed(
+                self, lambda *inputs: self._interact(inputs[0], self._generate(inputs[1])), groups, centres
+            )
         else:
+            generated = self._generate(centres)
             count = max(_GENERATED_AT_ONCE // generated.shape[1], 1) if groups.is_cpu else len(groups)
             wide = torch.cat(list(map(self._interact, groups.split(count), generated.split(count))))
         return (self.merge(wide).view(pooled.shape) + pooled).relu_()
@@ -46,17 +46,8 @@ class DynamicPointsInteraction(nn.Module):
         narrow = self.key_norm(queries @ keys.view(-1, self.width, self.narrow)).relu_()
         return self.value_norm(narrow @ values.view(-1, self.narrow, self.width)).relu_().flatten(1)
 
-    def _passes(self) -> tuple[AbstractContextManager, AbstractContextManager]:
-        return nullcontext(), _statistics_frozen(self.generate.norm)
-
-
-@contextmanager
-def _statistics_frozen(norm: nn.BatchNorm1d) -> Iterator[None]:
-    momentum, norm.momentum = norm.momentum, 0.0
-    try:
-        yield
-    finally:
-        norm.momentum = momentum
+    def _generate(self, centres: Tensor) -> Tensor:
+        return linear(centres, self.generate.linear.weight)
 
 
 class PooledSelfAttention(nn.Module):

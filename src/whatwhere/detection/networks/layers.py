@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
+from torch.utils.checkpoint import checkpoint
 
 from whatwhere.detection.networks.normalising import normalise
 from whatwhere.detection.networks.pooling import gather_max
@@ -50,6 +52,25 @@ def linear(rows: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     # The dilation changes nothing, but without it a single thread would fall back to MKL.
     image = functional.conv2d(rows[None, None].permute(0, 3, 1, 2), weight[..., None, None], bias, dilation=2)
     return image.permute(0, 2, 3, 1).flatten(0, 2)
+
+
+def recomputed(module: nn.Module, function: Callable[..., Tensor], *inputs: Tensor | None) -> Tensor:
+    """Call a function of a module's layers, and again in the backward pass instead of keeping its values."""
+
+    @contextmanager
+    def statistics_frozen() -> Iterator[None]:
+        momenta = {norm: norm.momentum for norm in module.modules() if isinstance(norm, nn.BatchNorm1d)}
+        for norm in momenta:
+            norm.momentum = 0.0
+        try:
+            yield
+        finally:
+            for norm, momentum in momenta.items():
+                norm.momentum = momentum
+
+    return checkpoint(
+        function, *inputs, use_reentrant=False, context_fn=lambda: (nullcontext(), statistics_frozen())
+    )
 
 
 def pointwise_layers(*widths: int, bias: bool = False) -> nn.Sequential:

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from whatwhere.detection.networks.interaction import DynamicPointsInteraction, PooledSelfAttention
-from whatwhere.detection.networks.layers import Pointwise, linear, pointwise_layers
+from whatwhere.detection.networks.layers import Pointwise, linear, pointwise_layers, recomputed
 from whatwhere.detection.networks.pairs import Pairs
 from whatwhere.detection.pyramid import Level
 
@@ -114,7 +114,9 @@ class EncoderStage(nn.Module):
                 projected.index_select(0, run.members).add_(placed), run.repeats
             )
             for block in self.blocks:
-                rows = block(rows, run.repeats)
+                rows = (
+                    recomputed(block, block, rows, run.repeats) if self.training else block(rows, run.repeats)
+                )
             return queries, rows
 
         queries, learnt = pairs.map(layers, len(lift), self.training)
