@@ -12,6 +12,7 @@ import numpy as np
 from whatwhere.api.fusion import Fusion, Unfit, fuse
 from whatwhere.detection.detector import Detector
 from whatwhere.detection.frames import Frame
+from whatwhere.detection.selection import SAME_OBJECT, padded
 from whatwhere.errors import InputError
 from whatwhere.geometry import Box, Boxes, box_iou
 from whatwhere.geometry.poses import rigid
@@ -24,7 +25,6 @@ _WELL_SEEN = 0.75
 """The share of a box that must have been in view for a recording to overrule it."""
 _STILL_THERE = 0.4
 """A known object needs only this part of the score that a new one needs."""
-_PADDING = np.array([0, 0, 0, 0.12, 0.12, 0.12, 0])
 
 
 def take_stock(known: Sequence[Box], shots: Sequence[Shot], detector: Detector) -> Boxes:
@@ -37,7 +37,7 @@ def take_stock(known: Sequence[Box], shots: Sequence[Shot], detector: Detector) 
     confident = detector.network.settings.min_score
     found = _detect(fusion, detector, _STILL_THERE * confident)
     frame = Frame(fusion.points[0], frame_with_up(np.array(found.up)), 1.0)
-    old, new = frame.upright(known) + _PADDING, frame.upright(found) + _PADDING
+    old, new = padded(frame.upright(known)), padded(frame.upright(found))
     old_volume, new_volume = old[:, 3:6].prod(axis=1)[:, None], new[:, 3:6].prod(axis=1)
     iou = box_iou(old, new)
     # A partial view gives a box inside the whole one, so the overlap is measured against the smaller.
@@ -45,7 +45,7 @@ def take_stock(known: Sequence[Box], shots: Sequence[Shot], detector: Detector) 
     alike = np.array([[one.label == other.label for other in found] for one in known], bool).reshape(
         iou.shape
     )
-    same = np.where(alike, inside > 0.4, iou > 0.45)
+    same = np.where(alike, inside > 0.4, iou > SAME_OBJECT)
     sure = np.array([(box.score or 0) >= confident for box in found], bool)
 
     well_seen = fusion.seen.reshape(len(known), len(_PROBES)).mean(axis=1) >= _WELL_SEEN

@@ -26,11 +26,11 @@ def map_with_objects(
     recording: Source, path: StrPath | None = None, *, detector: str | Path = "rooms", **options: Any
 ) -> PlaceMap:
     """`PlaceMap.build`, with its options, and then `update_objects`. An unfit recording is refused first."""
-    recording = open_recording(recording)
-    if cause := _unfit(recording, Detector.load(detector, options.get("device"))):
+    recording, model = open_recording(recording), Detector.load(detector, options.get("device"))
+    if cause := _unfit(recording, model):
         raise InputError(f"{recording.source}: {cause}; leave out --objects")
     places = PlaceMap.build(recording, path, **options)
-    update_objects(places, recording, detector=detector, device=options.get("device"))
+    _update(places, recording, model)
     return places
 
 
@@ -41,7 +41,10 @@ def update_objects(
 
     Objects that the recording does not see stay as they are, and so do all if it has no geometry.
     """
-    recording, model = open_recording(recording), Detector.load(detector, device)
+    return _update(places, open_recording(recording), Detector.load(detector, device))
+
+
+def _update(places: PlaceMap, recording: Recording, model: Detector) -> Boxes | None:
     poses = places.poses_of(recording)
     shots = tuple(replace(shot, pose=poses[shot.name]) for shot in recording if shot.name in poses)
     if not shots and any(shot.pose for shot in recording):

@@ -13,7 +13,7 @@ from whatwhere.geometry import box_hulls, non_maximum_suppression, points_in_box
 _WEAKEST = 0.01
 _PADDING = 0.12
 """Added to each size before overlaps are judged: two boxes of one thin door may not touch at all."""
-_SAME_CLASS, _SAME_OBJECT = 0.2, 0.45
+_SAME_CLASS, SAME_OBJECT = 0.2, 0.45
 
 
 class Candidates(NamedTuple):
@@ -49,12 +49,12 @@ def select(candidates: Candidates, min_score: float, confident: float) -> Found:
     present = candidates.scores.max(axis=0, initial=0) >= min_score
     rows, classes = np.nonzero((candidates.scores >= _WEAKEST) & present)
     found = Found(candidates.boxes[rows], candidates.scores[rows, classes], classes)
-    leaders = non_maximum_suppression(_padded(found.boxes), found.scores, _SAME_CLASS, found.classes)
+    leaders = non_maximum_suppression(padded(found.boxes), found.scores, _SAME_CLASS, found.classes)
     best = np.zeros((len(leaders), candidates.looks.max(initial=0) + 1))
     np.maximum.at(best, (leaders, candidates.looks[rows]), found.scores)
     found = _merge(found, leaders)._replace(scores=best[np.unique(leaders)].mean(axis=1))
     found = found.take(found.scores >= min_score)
-    rivals = non_maximum_suppression(_padded(found.boxes), found.scores, _SAME_OBJECT)
+    rivals = non_maximum_suppression(padded(found.boxes), found.scores, SAME_OBJECT)
     # This leaves low scores nearly as they are, and keeps the order of high ones.
     capped = 0.99 * confident * np.tanh(found.scores / max(confident, _WEAKEST))
     found = found._replace(scores=np.where(rivals == np.arange(len(rivals)), found.scores, capped))
@@ -69,10 +69,10 @@ def join_tiles(parts: Sequence[Found], confident: float) -> Found:
         return found
     found = found.take(np.argsort(-found.scores, kind="stable"))
     found = found.take(
-        np.unique(non_maximum_suppression(_padded(found.boxes), found.scores, _SAME_CLASS, found.classes))
+        np.unique(non_maximum_suppression(padded(found.boxes), found.scores, _SAME_CLASS, found.classes))
     )
     sure = np.count_nonzero(found.scores >= confident)
-    rivals = non_maximum_suppression(_padded(found.boxes[:sure]), found.scores[:sure], _SAME_OBJECT)
+    rivals = non_maximum_suppression(padded(found.boxes[:sure]), found.scores[:sure], SAME_OBJECT)
     return found.take(np.append(np.unique(rivals), np.arange(sure, len(found.scores))))
 
 
@@ -91,7 +91,7 @@ def select_for_benchmark(candidates: Candidates) -> Found:
     )
 
 
-def _padded(boxes: np.ndarray) -> np.ndarray:
+def padded(boxes: np.ndarray) -> np.ndarray:
     return boxes + _PADDING * np.array([0, 0, 0, 1, 1, 1, 0])
 
 

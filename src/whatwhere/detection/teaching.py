@@ -66,8 +66,11 @@ def train_detector(
                 f"{data}: its labels hold no boxes, so there is nothing to learn. Label some objects."
             )
         recipe = _fit(recipe, surveyed)
-        if previous and set(classes) <= set(previous.classes) and len(scans) < _FEW_SCANS:
-            recipe = _gentler(recipe) if recipe.settings == previous.settings else recipe
+        nothing_new = (
+            previous and set(classes) <= set(previous.classes) and recipe.settings == previous.settings
+        )
+        if nothing_new and len(scans) < _FEW_SCANS:
+            recipe = _gentler(recipe)
         if not (validate or validation):
             scans, validation = hold_out(surveyed, seed)
     if validate:

@@ -1,7 +1,7 @@
 """What every reader and writer shares: errors that name the file, and writes that are all or nothing."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -40,6 +40,10 @@ def reading(path: StrPath, kind: str) -> Iterator[Path]:
         raise InputError(
             f"{path}: not a valid {kind} file ({detail}); check its suffix, or {GET_AGAIN}"
         ) from error
+
+
+def first_file(paths: Iterable[Path]) -> Path | None:
+    return next(filter(Path.is_file, paths), None)
 
 
 def require_signature(found: bytes, expected: bytes) -> None:

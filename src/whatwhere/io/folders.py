@@ -5,7 +5,7 @@ from __future__ import annotations
 import logging
 import re
 import unicodedata
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 
@@ -14,6 +14,7 @@ import numpy as np
 from whatwhere.errors import InputError, naming
 from whatwhere.geometry.poses import Pose
 from whatwhere.io.cloud_files import CLOUD_SUFFIXES, read_cloud
+from whatwhere.io.files import first_file
 from whatwhere.io.frames import Frame, Hints, Recording, Shot, as_frame
 from whatwhere.io.images import IMAGE_SUFFIXES, read_depth, read_image, read_intrinsics
 from whatwhere.io.poses import read_poses
@@ -124,10 +125,6 @@ def natural_order(name: str) -> list[tuple[str, int, str]]:
 def listing(folder: Path) -> list[Path]:
     paths = (path for path in folder.iterdir() if not path.name.startswith("."))
     return sorted(paths, key=lambda path: natural_order(path.name))
-
-
-def first_file(paths: Iterable[Path]) -> Path | None:
-    return next(filter(Path.is_file, paths), None)
 
 
 def _kind(path: Path) -> str | None:

@@ -11,8 +11,8 @@ import numpy as np
 
 from whatwhere.errors import InputError
 from whatwhere.geometry.poses import Pose, as_pose, rigid
-from whatwhere.io.files import reading
-from whatwhere.io.folders import Files, assemble, check_pairs, enter, first_file, gather, listing, pair_files
+from whatwhere.io.files import first_file, reading
+from whatwhere.io.folders import Files, assemble, check_pairs, enter, gather, listing, pair_files
 from whatwhere.io.frames import Hints, Recording
 from whatwhere.io.images import read_intrinsics
 from whatwhere.io.table import open_table

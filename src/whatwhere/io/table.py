@@ -58,10 +58,10 @@ class Table:
 
     def texts(self, name: str) -> list[str]:
         """A column as it was typed, so that 0012 stays 0012. Its rows match those of `numbers`."""
-        column = self.names.index(name)
-        if broken := [number for number, text in self._body() if text.count('"') % 2]:
+        column, lines = self.names.index(name), list(self._body())
+        if broken := [number for number, text in lines if text.count('"') % 2]:
             raise InputError(f"line {broken[0]} has a lone quote or a line break inside a cell; remove it")
-        texts = [cells[column] for _, cells in self._rows(self._body(), column)]
+        texts = [cells[column] for _, cells in self._rows(lines, column)]
         if any("\ufffd" in text for text in texts):
             raise InputError(f"its column {name!r} is not UTF-8 text; save the file as UTF-8")
         return texts

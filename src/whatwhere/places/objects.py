@@ -38,7 +38,8 @@ def nearby(boxes: Boxes, world_from_sensor: np.ndarray) -> tuple[Box, ...]:
     """Those within `NEARBY`, nearest first, in the sensor's frame. Walls do not hide any."""
     distances = np.linalg.norm(_centres(boxes) - world_from_sensor[:3, 3], axis=1)
     rows = np.argsort(distances, kind="stable")[: np.count_nonzero(distances <= NEARBY)]
-    return tuple(boxes[int(row)].moved(invert(world_from_sensor)) for row in rows)
+    sensor_from_world = invert(world_from_sensor)
+    return tuple(boxes[int(row)].moved(sensor_from_world) for row in rows)
 
 
 def follow(boxes: Boxes, before: Sequence[Pose | None], after: Sequence[Pose | None]) -> Boxes:

@@ -63,12 +63,7 @@ class PlaceMap:
         device: str | None = None,
     ) -> Self:
         """An empty map: a new file, or without a path one in memory, which `save` can write later."""
-        return cls._create(path, load_describer(model, device), load_preprocessor(night, device), device)
-
-    @classmethod
-    def _create(
-        cls, path: StrPath | None, describer: Describer, preprocessor: Preprocessor | None, device: str | None
-    ) -> Self:
+        describer, preprocessor = load_describer(model, device), load_preprocessor(night, device)
         places = cls(Store(None), device)
         with places._store.transaction(write=True):
             places._store.set_fact("image_model", IMAGE_MODEL)
@@ -123,7 +118,7 @@ class PlaceMap:
                 )
             _log.info(f"{path}: resuming after {len(places)} places")
         else:
-            places = cls._create(path, describer, preprocessor, device)
+            places = cls.create(path, model=describer, night=preprocessor, device=device)
         try:
             places.add_recording(recording, keyframe_distance=keyframe_distance)
         except InputError:
