@@ -18,7 +18,6 @@ sys.path.insert(0, str(ROOT / "src"))
 for package, modules in {
     "PIL": [],
     "safetensors": ["safetensors.numpy", "safetensors.torch"],
-    "small_gicp": [],
     "lightning_fabric": ["lightning_fabric.plugins.environments"],
     "tensorboard": ["torch.utils.tensorboard"],
 }.items():

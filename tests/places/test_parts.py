@@ -76,10 +76,11 @@ def test_the_view_from_above_ignores_and_recovers_a_motion(seed, yaw, x, y):
     place, other = Overhead(points, 0.6), Overhead(fences(rng), 0.6)
     query = Overhead(transform(invert(motion), points).astype(np.float32), 0.6)
     assert query.key() @ place.key() > 0.6 > query.key() @ other.key()
-    ((_, degrees),) = query.yaws(place, 1)
-    correlation, found = max(query.motions(place, degrees), key=lambda pair: pair[0])
-    assert 0.6 < correlation <= 1
-    assert np.less(difference(found, motion), (0.7, 2)).all()
+    _, degrees, number = max(query.yaws([other, place], 2))
+    (_, correlations), (_, found) = query.motions([other, place], [0, degrees])
+    assert number == 1
+    assert 0.6 < correlations.max() <= 1
+    assert np.less(difference(found[correlations.argmax()], motion), (0.7, 2)).all()
 
 
 def test_search_is_exact_across_chunks_and_skips_missing_rows():

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import math
+
 import numpy as np
 from numba import njit
 from numpy.typing import ArrayLike
 
-from whatwhere.geometry.checks import as_count, as_points, single_precision
+from whatwhere.geometry.checks import as_count, as_points, frozen, single_precision
 from whatwhere.geometry.tree import CHILD, END, START, build_tree, squared_bits, squared_gap
 
 _LEAF_SIZE = 32
@@ -21,12 +23,24 @@ def nearest(points: ArrayLike, queries: ArrayLike, count: int = 1) -> tuple[np.n
     count = as_count(count)
     cloud = as_points(points, at_least=count)
     local, targets = single_precision(cloud, as_points(queries, "queries"))
-    tree = build_tree(local, _LEAF_SIZE)
-    squared, indices = np.empty((len(targets), count), np.int32), np.empty((len(targets), count), np.int64)
-    pending = np.empty((len(tree.nodes), 2), np.int32)
-    keys, best = np.empty(_LEAF_SIZE + 1, np.int64), np.empty(count + 3, np.int64)
-    _search(*tree, targets, pending, keys, best, squared, indices)
-    return np.sqrt(squared.view(np.float32), dtype=cloud.dtype), indices
+    squares, indices = Neighbours(local).search(targets, count)
+    return np.sqrt(squares, dtype=cloud.dtype), indices
+
+
+class Neighbours:
+    """A validated (N, 3) float32 cloud, ready to be searched many times."""
+
+    def __init__(self, cloud: np.ndarray) -> None:
+        self._tree = build_tree(cloud, _LEAF_SIZE)
+
+    def search(self, targets: np.ndarray, count: int, within: float = math.inf) -> tuple[np.ndarray, np.ndarray]:
+        """As `nearest`, but with squared distances. Where too few lie `within` reach, the index is −1."""
+        squares, indices = np.empty((len(targets), count), np.int32), np.empty((len(targets), count), np.int64)
+        pending = np.empty((len(self._tree.nodes), 2), np.int32)
+        keys, best = np.empty(_LEAF_SIZE + 1, np.int64), np.empty(count + 3, np.int64)
+        nobody = int(np.float32(within * within).view(np.int32)) << 32 | (2**32 - 1)
+        _search(*self._tree, frozen(targets), nobody, pending, keys, best, squares, indices)
+        return squares.view(np.float32), indices
 
 
 @njit(nogil=True, cache=True)
@@ -36,6 +50,7 @@ def _search(
     nodes: np.ndarray,
     bounds: np.ndarray,
     queries: np.ndarray,
+    nobody: int,
     pending: np.ndarray,
     keys: np.ndarray,
     best: np.ndarray,
@@ -47,7 +62,7 @@ def _search(
     last = np.uint64(found.shape[1] - 1)
     for query in range(np.uint64(len(queries))):
         x, y, z = queries[query, 0], queries[query, 1], queries[query, 2]
-        worst = 2**63 - 1
+        worst = nobody
         for rank in range(last + four):
             best[rank] = worst
         pending[0, 0] = pending[0, 1] = 0
@@ -84,4 +99,4 @@ def _search(
                 best[rank], best[rank + one], best[rank + two], best[rank + three] = a, b, c, d
             worst = best[last]
         for rank in range(last + one):
-            squared[query, rank], found[query, rank] = best[rank] >> 32, best[rank] & (2**32 - 1)
+            squared[query, rank], found[query, rank] = best[rank] >> 32, np.int32(best[rank])

@@ -11,6 +11,7 @@ from numba import njit
 from whatwhere.geometry.cells import slot_of
 from whatwhere.geometry.checks import frozen
 from whatwhere.geometry.neighbours import nearest
+from whatwhere.geometry.normals import fit_planes
 from whatwhere.geometry.voxels import voxel_means
 
 _FEWEST_POINTS = 100
@@ -23,6 +24,7 @@ _GRID = 10
 _SAMPLE_SIZE = 16_000
 _SKETCH_SIZE = 3_000
 _NEIGHBOURS = 9
+_ROUGH = 0.04
 _CLOSER = 0.25
 # Squares of coordinates must fit float32.
 _FARTHEST = 1e15
@@ -182,8 +184,8 @@ def sketch_sample(sample: np.ndarray) -> Surfaces | None:
     if len(points) < _FEWEST_POINTS / 2:
         return None
     distances, neighbours = nearest(points, points, _NEIGHBOURS)
-    normals = np.zeros_like(points)
-    _fit_planes(points, neighbours, normals)
+    normals, roughness = fit_planes(points, neighbours)
+    normals[roughness >= _ROUGH] = 0
     kept = distances[:, -1] < 2 * np.median(distances[:, -1])
     return Surfaces(points[kept], normals[kept], centre.astype(np.float64), spacing, local)
 
@@ -197,26 +199,3 @@ def _rank(cloud: np.ndarray, centre: np.ndarray, radius: float, rank: np.ndarray
         mixed = slot_of(a ^ (a >> 32), b ^ (b >> 32), c ^ (c >> 32), 2**32 - 1)
         near = (x - centre[0]) ** 2 + (y - centre[1]) ** 2 + (z - centre[2]) ** 2 <= radius * radius
         rank[i] = mixed / 2**32 if near else 1.0
-
-
-@njit(nogil=True, cache=True, error_model="numpy")
-def _fit_planes(points: np.ndarray, neighbours: np.ndarray, normals: np.ndarray) -> None:
-    """The adjugate of a flat patch's covariance is nearly normal × normalᵀ, which spares an eigensolver."""
-    count = neighbours.shape[1]
-    for i in range(len(points)):
-        sx = sy = sz = xx = xy = xz = yy = yz = zz = 0.0
-        for k in range(count):
-            j = neighbours[i, k]
-            x, y, z = points[j, 0] - points[i, 0], points[j, 1] - points[i, 1], points[j, 2] - points[i, 2]
-            sx, sy, sz = sx + x, sy + y, sz + z
-            xx, xy, xz, yy, yz, zz = xx + x * x, xy + x * y, xz + x * z, yy + y * y, yz + y * z, zz + z * z
-        xx, xy, xz = xx - sx * sx / count, xy - sx * sy / count, xz - sx * sz / count
-        yy, yz, zz = yy - sy * sy / count, yz - sy * sz / count, zz - sz * sz / count
-        a, b, c = yy * zz - yz * yz, xz * yz - xy * zz, xy * yz - xz * yy
-        d, e, f = xx * zz - xz * xz, xy * xz - xx * yz, xx * yy - xy * xy
-        x, y, z = (a, b, c) if a >= max(d, f) else (b, d, e) if d >= f else (c, e, f)
-        x, y, z = a * x + b * y + c * z, b * x + d * y + e * z, c * x + e * y + f * z
-        length = math.sqrt(x * x + y * y + z * z)
-        # The determinant over the adjugate's trace is close to the least eigenvalue.
-        if length > 0 and xx * a + xy * b + xz * c < 0.04 * (a + d + f) * (xx + yy + zz):
-            normals[i, 0], normals[i, 1], normals[i, 2] = x / length, y / length, z / length

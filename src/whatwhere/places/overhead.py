@@ -6,13 +6,12 @@ up to a half turn. Cross-correlation of the turned images then gives the shift.
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
 from numba import njit
 from scipy import fft, sparse
-
-from whatwhere.geometry.poses import planar
 
 SIDE = 128
 CELLS_PER_REACH = 32
@@ -35,7 +34,6 @@ class Overhead:
         self.cell = cell
         self._columns = _columns(points, cell)
         self.spectrum = self._spectrum(0.0)
-        self._turned: dict[int, np.ndarray] = {}
 
     @cached_property
     def harmonics(self) -> np.ndarray:
@@ -53,26 +51,31 @@ class Overhead:
         key = np.concatenate([2 * (sizes - sizes.mean(axis=0)).ravel(), pairs.real, pairs.imag])
         return key / (np.linalg.norm(key) + 1e-12)
 
-    def yaws(self, place: Overhead, count: int) -> list[tuple[float, int]]:
-        """The likeliest turns onto `place` in whole degrees below 180, each after its correlation."""
-        mine, theirs = self.harmonics, place.harmonics
-        curve = fft.irfft((theirs * mine.conj()).sum(axis=0), 180)
-        curve *= 90 / (np.linalg.norm(mine) * np.linalg.norm(theirs) + 1e-12)
-        around = np.concatenate([curve[-1:], curve, curve[:1]])
-        peaks = np.flatnonzero((curve >= around[:-2]) & (curve >= around[2:]))
-        return [(float(curve[peak]), int(peak)) for peak in peaks[np.argsort(-curve[peaks])[:count]]]
+    def yaws(self, places: Sequence[Overhead], count: int) -> list[tuple[float, int, int]]:
+        """The `count` likeliest turns onto each place: a correlation, whole degrees below 180, and its number."""
+        mine, theirs = self.harmonics, np.array([place.harmonics for place in places])
+        curves = fft.irfft((theirs * mine.conj()).sum(axis=1), 180)
+        curves *= 90 / (np.linalg.norm(mine) * np.linalg.norm(theirs, axis=(1, 2))[:, None] + 1e-12)
+        curves[(curves < np.roll(curves, 1, axis=1)) | (curves < np.roll(curves, -1, axis=1))] = -np.inf
+        peaks = np.argsort(-curves)[:, :count].tolist()
+        turns = ((float(curves[number, yaw]), yaw, number) for number, row in enumerate(peaks) for yaw in row)
+        return [turn for turn in turns if turn[0] > -np.inf]
 
-    def motions(self, place: Overhead, degrees: int) -> list[tuple[float, np.ndarray]]:
-        """At this yaw and at its opposite: the best correlation, and its (4, 4) `place_from_self`."""
-        if degrees not in self._turned:
-            self._turned[degrees] = self._spectrum(np.radians(degrees))
-        turned, motions = self._turned[degrees], []
-        # A half turn about the image's centre conjugates its spectrum.
-        for half, surface in enumerate(fft.irfft2(np.stack([turned.conj(), turned]) * place.spectrum)):
-            peak = divmod(int(surface.argmax()), SIDE)
-            x, y = (((index + SIDE // 2) % SIDE - SIDE // 2) * self.cell for index in peak)
-            motions.append((float(surface[peak]), planar(np.radians(degrees + 180 * half), (x, y, 0))))
-        return motions
+    def motions(self, places: Sequence[Overhead], degrees: Sequence[int]) -> tuple[np.ndarray, np.ndarray]:
+        """At each place's yaw and its opposite: the (P, 2) best correlations, and (P, 2, 4, 4) `place_from_self`."""
+        turned = {yaw: self._spectrum(np.radians(yaw)) for yaw in set(degrees)}
+        correlations, peaks = np.empty((len(places), 2)), np.empty((len(places), 2), np.int64)
+        for number, (place, yaw) in enumerate(zip(places, degrees, strict=True)):
+            # A half turn about the image's centre conjugates its spectrum.
+            products = np.array([turned[yaw].conj(), turned[yaw]]) * place.spectrum
+            surfaces = fft.irfft2(products, overwrite_x=True).reshape(2, -1)
+            peaks[number] = surfaces.argmax(axis=1)
+            correlations[number] = surfaces[(0, 1), peaks[number]]
+        angles, motions = np.radians(np.add.outer(degrees, (0, 180))), np.tile(np.eye(4), (len(places), 2, 1, 1))
+        motions[..., 0, 0] = motions[..., 1, 1] = np.cos(angles)
+        motions[..., 1, 0], motions[..., 0, 1] = np.sin(angles), -np.sin(angles)
+        motions[..., :2, 3] = ((np.stack(np.divmod(peaks, SIDE), -1) + SIDE // 2) % SIDE - SIDE // 2) * self.cell
+        return correlations, motions
 
     def _spectrum(self, yaw: float) -> np.ndarray:
         """Band-passed, which removes the ground, and scaled so that an image correlates with itself by 1."""

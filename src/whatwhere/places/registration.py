@@ -2,15 +2,24 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
-import small_gicp
+from numba import njit
+from scipy.spatial.transform import Rotation
 
-from whatwhere.geometry.poses import transform
+from whatwhere.geometry.neighbours import Neighbours
+from whatwhere.geometry.normals import fit_planes
+from whatwhere.geometry.poses import rigid, transform
 
 _NEIGHBOURS = 10
+_THINNESS = 1e-3
+"""A surface's variance along its normal, relative to that within it."""
+_STEPS, _SETTLED_RADIANS = 8, 3e-3
+_DAMPING = 1e-3 * np.eye(7)
 _SAME_SLOPE = 0.7
 _SLACK = 0.03
 """The share of surfaces that must face a direction before they count as holding a cloud along it."""
@@ -29,46 +38,96 @@ class Fit:
 
 
 class Surface:
-    """(N, 3) points with their tree, normals and covariances."""
+    """(N, 3) points around a sensor. A normal is fitted when first asked for, as most of a place's never are."""
 
     def __init__(self, points: np.ndarray) -> None:
-        self.points = points.astype(np.float64)
-        self.cloud = small_gicp.PointCloud(self.points)
-        self.tree = small_gicp.KdTree(self.cloud)
-        small_gicp.estimate_normals_covariances(self.cloud, self.tree, _NEIGHBOURS)
-        self.normals = self.cloud.normals()[:, :3]
+        self.points = np.ascontiguousarray(points, np.float64)
+        self._neighbours = Neighbours(self.points.astype(np.float32))
+        self._normals, self._fitted = np.empty_like(self.points), np.zeros(len(points), bool)
+
+    @cached_property
+    def normals(self) -> np.ndarray:
+        """(N, 3) unit vectors that face the sensor."""
+        normals = self._normals_at(np.arange(len(self.points)))
+        return normals * np.copysign(1, -np.einsum("ij,ij->i", normals, self.points))[:, None]
+
+    def meet(self, points: np.ndarray, distance: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The rows of `points` that come this near, their offsets from its nearest points, and its normals there."""
+        nearest = self._neighbours.search(points.astype(np.float32), 1, distance)[1][:, 0]
+        rows = np.flatnonzero(nearest >= 0)
+        nearest = nearest[rows]
+        return rows, points.take(rows, 0) - self.points.take(nearest, 0), self._normals_at(nearest)
+
+    def _normals_at(self, rows: np.ndarray) -> np.ndarray:
+        if len(new := rows[~self._fitted[rows]]):
+            patches = self._neighbours.search(self.points.take(new, 0).astype(np.float32), _NEIGHBOURS)[1]
+            self._normals[new], self._fitted[new] = fit_planes(self.points, patches)[0], True
+        return self._normals.take(rows, 0)
 
 
 def register(place: Surface, query: Surface, guess: np.ndarray, distances: Sequence[float]) -> np.ndarray:
-    """(4, 4) `place_from_query`. Each round pairs the points within one of the distances, in metres."""
+    """(4, 4) `place_from_query`, by generalised ICP (Segal et al., 2009).
+
+    Each round pairs the points within one of the distances, in metres.
+    """
+    rotation, position = guess[:3, :3], guess[:3, 3]
     for distance in distances:
-        result = small_gicp.align(
-            place.cloud,
-            query.cloud,
-            place.tree,
-            guess,
-            max_correspondence_distance=distance,
-            max_iterations=8,
-            rotation_epsilon=3e-3,
-            translation_epsilon=distance / 30,
-        )
-        if np.isfinite(result.T_target_source).all():
-            guess = np.array(result.T_target_source)
-    return guess
+        for _ in range(_STEPS):
+            levers = query.points @ rotation.T
+            rows, offsets, normals = place.meet(levers + position, distance)
+            equations = np.empty((5 * len(rows), 7))
+            _linearise(rows, offsets, normals, levers, query.normals @ rotation.T, equations)
+            system = equations.T @ equations + _DAMPING
+            turn, shift = np.linalg.solve(system[:6, :6], -system[:6, 6]).reshape(2, 3)
+            rotation, position = Rotation.from_rotvec(turn).as_matrix() @ rotation, position + shift
+            if math.hypot(*turn) <= _SETTLED_RADIANS and math.hypot(*shift) <= distance / 30:
+                break
+    return rigid(rotation, position)
+
+
+@njit(nogil=True, cache=True, fastmath=True, error_model="numpy")
+def _linearise(
+    rows: np.ndarray,
+    offsets: np.ndarray,
+    theirs: np.ndarray,
+    levers: np.ndarray,
+    own: np.ndarray,
+    equations: np.ndarray,
+) -> None:
+    """Each weighted distance's slopes by a turn about the sensor and by a shift, and then its value.
+
+    The inverse of two discs' summed covariances is half the identity, and more along the sum and the
+    difference of their normals. So a pair is five weighted distances, and no matrix is inverted.
+    """
+    for pair, row in enumerate(rows):
+        px, py, pz = levers[row, 0], levers[row, 1], levers[row, 2]
+        for term in range(5):
+            if term < 3:
+                x, y, z, weight = 1.0 * (term == 0), 1.0 * (term == 1), 1.0 * (term == 2), 0.5
+            else:
+                sign = 2.0 * term - 7
+                x, y = theirs[pair, 0] + sign * own[row, 0], theirs[pair, 1] + sign * own[row, 1]
+                z = theirs[pair, 2] + sign * own[row, 2]
+                weight = 1 / (8 / (1 - _THINNESS) - 2 * (x * x + y * y + z * z))
+            root = math.sqrt(weight)
+            x, y, z = root * x, root * y, root * z
+            gap = x * offsets[pair, 0] + y * offsets[pair, 1] + z * offsets[pair, 2]
+            values = (py * z - pz * y, pz * x - px * z, px * y - py * x, x, y, z, gap)
+            for column in range(7):
+                equations[5 * pair + term, column] = values[column]
 
 
 def measure_fit(
     place: Surface, query: Surface, place_from_query: np.ndarray, tolerance: float, axes: np.ndarray
 ) -> Fit:
     """`axes` is (3, 2) or (3, 3): the directions, in the query's frame, along which it must be held."""
-    moved = transform(place_from_query, query.points)
-    nearest, squares = map(np.array, place.tree.batch_nearest_neighbor_search(moved))
-    normals = place.normals[nearest]
-    gaps = np.einsum("ij,ij->i", moved - place.points[nearest], normals)
-    slopes = np.einsum("ij,ij->i", query.normals @ place_from_query[:3, :3].T, normals)
-    on = (squares < (2 * tolerance) ** 2) & (np.abs(gaps) < tolerance)
+    rows, offsets, normals = place.meet(transform(place_from_query, query.points), 2 * tolerance)
+    gaps = np.einsum("ij,ij->i", offsets, normals)
+    slopes = np.einsum("ij,ij->i", query.normals[rows] @ place_from_query[:3, :3].T, normals)
+    on = np.abs(gaps) < tolerance
     error = float(np.sqrt(np.mean(gaps[on] ** 2))) if on.any() else tolerance
-    return Fit(float(on.mean()), hold(query.normals @ axes, on & (np.abs(slopes) > _SAME_SLOPE)), error)
+    held = hold(query.normals @ axes, rows[on & (np.abs(slopes) > _SAME_SLOPE)])
+    return Fit(float(on.sum() / len(query.points)), held, error)
 
 
 def hold(normals: np.ndarray, chosen: np.ndarray) -> float:

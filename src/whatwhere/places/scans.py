@@ -90,13 +90,15 @@ class Scan:
 
     def guesses(self, places: Mapping[int, Scan]) -> Iterator[tuple[int, float, np.ndarray]]:
         """The likeliest motions: a place's key, the correlation from above, and `place_from_sensor`."""
-        cell = self._cell
-        mine = self.overhead(cell)
-        turns = [(*yaw, key) for key, place in places.items() for yaw in mine.yaws(place.overhead(cell), 2)]
-        for _, degrees, key in sorted(turns, reverse=True)[:_YAWS_TRIED]:
-            sensor_from_level = invert(places[key].level_from_sensor)
-            for correlation, motion in mine.motions(places[key].overhead(cell), degrees):
-                yield key, correlation, sensor_from_level @ motion @ self.level_from_sensor
+        if not places:
+            return
+        keys, mine = list(places), self.overhead(self._cell)
+        theirs = [place.overhead(self._cell) for place in places.values()]
+        _, degrees, numbers = zip(*sorted(mine.yaws(theirs, 2), reverse=True)[:_YAWS_TRIED], strict=True)
+        correlations, motions = mine.motions([theirs[number] for number in numbers], degrees)
+        for number, pair, moves in zip(numbers, correlations.tolist(), motions @ self.level_from_sensor, strict=True):
+            for correlation, motion in zip(pair, places[keys[number]].level_from_sensor.T @ moves, strict=True):
+                yield keys[number], correlation, motion
 
     def refine(self, place: Scan, guess: np.ndarray) -> tuple[np.ndarray, Fit]:
         """`place_from_sensor` in all six degrees of freedom."""

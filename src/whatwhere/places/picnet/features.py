@@ -8,6 +8,7 @@ import numpy as np
 from numba import njit
 
 from whatwhere.geometry import nearest
+from whatwhere.geometry.normals import eigenvalues
 
 COUNT = 10
 FEWEST, MOST, STEP = 20, 100, 10
@@ -47,12 +48,12 @@ def _describe(points: np.ndarray, neighbours: np.ndarray, features: np.ndarray) 
             n, m = float(count), count - 1.0
             xx, yy, zz = (sxx - sx * sx / n) / m, (syy - sy * sy / n) / m, (szz - sz * sz / n) / m
             xy, xz, yz = (sxy - sx * sy / n) / m, (sxz - sx * sz / n) / m, (syz - sy * sz / n) / m
-            a, b, c = _floored(*_eigenvalues(xx, yy, zz, xy, xz, yz))
+            a, b, c = _floored(*eigenvalues(xx, yy, zz, xy, xz, yz))
             entropy = _entropy((a - b) / a, (b - c) / a, c / a)
             if entropy < least:
                 least, best = entropy, (xx, yy, zz, xy, xz, yz, n, high - low)
         xx, yy, zz, xy, xz, yz, n, height = best
-        first, second, third = _eigenvalues(xx, yy, zz, xy, xz, yz)
+        first, second, third = eigenvalues(xx, yy, zz, xy, xz, yz)
         a, b, c = _floored(first, second, third)
         total, level = a + b + c, (xx + yy) / 2
         spread = math.hypot((xx - yy) / 2, xy)
@@ -72,20 +73,6 @@ def _describe(points: np.ndarray, neighbours: np.ndarray, features: np.ndarray) 
         )
         for column, value in enumerate(values):
             features[point, column] = value
-
-
-@njit(nogil=True, cache=True, error_model="numpy")
-def _eigenvalues(
-    xx: float, yy: float, zz: float, xy: float, xz: float, yz: float
-) -> tuple[float, float, float]:
-    """Of a symmetric matrix, largest first, by the trigonometric solution of its cubic."""
-    mean = (xx + yy + zz) / 3
-    xx, yy, zz = xx - mean, yy - mean, zz - mean
-    size = math.sqrt((xx * xx + yy * yy + zz * zz + 2 * (xy * xy + xz * xz + yz * yz)) / 6) + 1e-60
-    determinant = xx * (yy * zz - yz * yz) - xy * (xy * zz - yz * xz) + xz * (xy * yz - yy * xz)
-    angle = math.acos(min(max(determinant / (2 * size**3), -1.0), 1.0)) / 3
-    first, third = 2 * size * math.cos(angle), 2 * size * math.cos(angle + 2 * math.pi / 3)
-    return mean + first, mean - first - third, mean + third
 
 
 @njit(nogil=True, cache=True)
