@@ -45,6 +45,11 @@ class Lessons:
     _cache: dict[str, Example] = field(default_factory=dict)
     _cached_bytes: int = 0
 
+    @property
+    def period(self) -> int:
+        """After how many samples a simulated room is shown again; 0 if there is no such number."""
+        return _POOL if isinstance(self.scans, SimulatedRooms) and self.recipe.reuse > 1 else 0
+
     def __getitem__(self, sample: int) -> Example:
         share = min(self.recipe.rehearse, 0.9) if self.rehearsed else 0
         rehearsals = int(sample * share)

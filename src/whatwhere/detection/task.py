@@ -35,6 +35,7 @@ class DetectionTask(Task):
     ) -> None:
         self.network, self.lessons, self.validation, self.benchmark = network, lessons, validation, benchmark
         self.objective, self.size = _Objective(network), len(lessons.scans)
+        self.period = lessons.period
         self.identity = {**flatten(lessons.recipe), "classes": network.classes, "number of scans": self.size}
 
     def batch(self, samples: Sequence[int]) -> tuple[Pyramid, Targets]:

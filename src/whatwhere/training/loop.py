@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-import itertools
 import logging
 import math
 import os
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
@@ -15,12 +14,12 @@ from typing import Any
 import torch
 from lightning_fabric import Fabric
 from lightning_fabric.plugins.environments import LightningEnvironment, TorchElasticEnvironment
-from torch.utils.data import DataLoader, Dataset
 from torch.utils.tensorboard import SummaryWriter
 
 from whatwhere.errors import InputError
 from whatwhere.progress import progress_bar
 from whatwhere.training.checkpoints import Checkpoint, Clock
+from whatwhere.training.feeding import feed
 from whatwhere.training.optimizers import make_optimizers
 from whatwhere.training.task import Task
 from whatwhere.weights import FILE_IN_RUN, Schedule, flatten
@@ -173,21 +172,9 @@ def _update(
     return {**terms, "loss": loss}
 
 
-class _Batches(Dataset):
-    def __init__(self, task: Task) -> None:
-        self.task = task
-
-    def __getitem__(self, samples: Sequence[int]) -> Any:
-        return self.task.batch(samples)
-
-
 def _batches(task: Task, schedule: Schedule, fabric: Fabric, first: int) -> Iterator[Any]:
-    starts = itertools.count(first + fabric.global_rank * schedule.batch, fabric.world_size * schedule.batch)
-    samples = (range(start, start + schedule.batch) for start in starts)
     # On a CPU the network has better use for the cores.
     cores = (os.cpu_count() or 1) // int(os.environ.get("LOCAL_WORLD_SIZE", 1))
     workers = min(schedule.workers, cores // 4 if fabric.device.type == "cpu" else cores - 1)
-    workers, pinned = workers * task.prepares_ahead, fabric.device.type == "cuda"
-    if not (workers or pinned):
-        return map(task.batch, samples)
-    return iter(DataLoader(_Batches(task), None, sampler=samples, num_workers=workers, pin_memory=pinned))
+    first, stride = first + fabric.global_rank * schedule.batch, fabric.world_size * schedule.batch
+    return feed(task, range(first, first + schedule.batch), stride, workers, fabric.device.type == "cuda")

@@ -19,6 +19,8 @@ class Task(ABC):
     """Samples in an epoch."""
     identity: dict[str, Any]
     """JSON values that must be unchanged for a run to resume."""
+    period: int = 0
+    """If not 0, samples this far apart share inputs that are worth keeping."""
     prepares_ahead: bool = True
     """False if batches depend on the current weights, and so cannot be made in other processes."""
 
