@@ -14,16 +14,19 @@ test: .venv/installed
 	$(BIN)/lint-imports
 	$(BIN)/pytest -q
 
-# ROOM is a scan in metres with z up, and DRIVES is "MAP QUERIES TRUTH.csv". Both are simulated if left out.
+# ROOMS are scans in metres with z up. DRIVES and PHOTOS are "MAP QUERIES TRUTH.csv". All are simulated if left out.
+ROOM = $(firstword $(wildcard $(ROOMS)) $(ROOMS))
 bench: .venv-peers/installed
 	$(PEERS)/python benchmarks/operators.py $(ROOM) --large
-	$(PEERS)/python benchmarks/detect.py $(ROOM) --millions 1 10 30
+	$(PEERS)/python benchmarks/detect.py $(ROOMS) --millions 1 10 30
 	$(PEERS)/python benchmarks/votenet.py $(ROOM)
-	$(PEERS)/python benchmarks/networks.py $(ROOM)
-	$(PEERS)/python benchmarks/scoring.py
+	$(PEERS)/python benchmarks/networks.py $(ROOM) --batch 0
+	THP_MEM_ALLOC_ENABLE=1 $(PEERS)/python benchmarks/networks.py $(ROOM)
+	$(PEERS)/python benchmarks/feeding.py $(if $(FURNITURE),--furniture $(FURNITURE))
+	$(PEERS)/python benchmarks/scoring.py $(if $(SCORER),--peer $(SCORER))
 	$(PEERS)/python benchmarks/picnet.py
 	$(PEERS)/python benchmarks/places.py lidar $(if $(DRIVES),--data $(DRIVES))
-	$(PEERS)/python benchmarks/places.py image
+	$(PEERS)/python benchmarks/places.py image $(if $(PHOTOS),--data $(PHOTOS))
 	$(PEERS)/python benchmarks/places_search.py
 
 .venv/installed: pyproject.toml constraints.txt

@@ -1,6 +1,8 @@
-"""Times the shipped detector: one room warm, the whole command, and floors of many rooms.
+"""Times the shipped detector: rooms warm, the whole command, and floors of many rooms.
 
-python benchmarks/detect.py [ROOM] [--millions 1 10 30]
+python benchmarks/detect.py [ROOM ...] [--millions 1 10 30]
+
+Each room is timed once, as a user would meet it: a repeat is faster, since oneDNN keeps its kernels.
 """
 
 import argparse
@@ -10,6 +12,7 @@ import sys
 import tempfile
 import time
 import timeit
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -58,17 +61,21 @@ def floor_of_rooms(points):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("room", nargs="?", help="a scan; a simulated room if left out")
+    parser.add_argument("rooms", nargs="*", help="scans; simulated rooms if left out")
     parser.add_argument("--millions", type=float, nargs="*", default=[])
     options = parser.parse_args()
-    points = ww.read_cloud(options.room).points if options.room else simulated(0)
+    rooms = [ww.read_cloud(room).points for room in options.rooms] or list(map(simulated, range(15)))
     detector, matrix = ww.Detector.load(device="cpu"), torch.randn(1600, 1600)
     rate = 2 * 1600**3 / least(lambda: matrix @ matrix, 10) / 1e9
-    seconds = least(lambda: detector(points), 20)
     print(f"{torch.get_num_threads()} threads, {rate:.0f} GFLOP/s")
-    print(f"{len(points):,} points, warm: {1000 * seconds:.0f} ms, the time of {seconds * rate:.1f} GFLOP")
+    for seed in range(-5, 0):
+        detector(simulated(seed).astype(rooms[0].dtype))
+    for looks in (2, 1):
+        times = [timeit.timeit(partial(detector, room, looks=looks), number=1) for room in rooms]
+        for name, seconds in (("median", np.median(times)), ("slowest", max(times))):
+            print(f"{name} room, looks={looks}: {1000 * seconds:.0f} ms, as {seconds * rate:.1f} GFLOP")
     with tempfile.TemporaryDirectory() as folder:
-        write_cloud(scan := Path(folder, "scan.ply"), points)
+        write_cloud(scan := Path(folder, "scan.ply"), rooms[0])
         detect = (*COMMAND, "detect", scan, "-o", folder, "--device", "cpu")
         jobs = {
             "import torch": (sys.executable, "-c", "import torch"),

@@ -43,7 +43,7 @@ def measure(literal, training, options, compiled=False):
         stage.compile()
     (optimizer,) = make_optimizers(network, recipe.schedule)
     times = []
-    for _ in range(options.repeats + 1):
+    for _ in range(options.repeats * (1 if training else 3) + 1):
         start = time.perf_counter()
         with (
             torch.set_grad_enabled(training),

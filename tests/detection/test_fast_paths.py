@@ -23,7 +23,7 @@ DEVICES = [
 @pytest.mark.parametrize("device", DEVICES)
 @pytest.mark.parametrize("training", [True, False])
 def test_a_stage_equals_the_literal_one(monkeypatch, training, device):
-    monkeypatch.setattr("whatwhere.detection.networks.pairs._VALUES_AT_ONCE", 500)
+    monkeypatch.setattr("whatwhere.detection.networks.pairs._BALLS_AT_ONCE", 7)
     torch.manual_seed(0)
     settings = Settings(points=200, centres=(40, 12, 6, 4), neighbours=(12, 4, 3, 3))
     pyramid = build_pyramid(np.random.default_rng(0).uniform(0, 1, (200, 3)).astype("f4"), settings)
@@ -36,6 +36,19 @@ def test_a_stage_equals_the_literal_one(monkeypatch, training, device):
         gradients = torch.autograd.grad(result, [inputs, *module.parameters()], emphasis.to(place))
         outcomes.append([value.cpu() for value in (result, *gradients, *module.buffers())])
     torch.testing.assert_close(*outcomes, atol=1e-3, rtol=1e-3)
+
+
+def test_inference_without_gradients_equals_the_literal_stage(monkeypatch):
+    monkeypatch.setattr("whatwhere.detection.networks.pairs._BALLS_AT_ONCE", 7)
+    monkeypatch.setattr("whatwhere.detection.networks.layers._LARGE_PRODUCT", 0)
+    torch.manual_seed(0)
+    settings = Settings(points=200, centres=(40, 12, 6, 4), neighbours=(12, 4, 3, 3))
+    pyramid = build_pyramid(np.random.default_rng(0).uniform(0, 1, (200, 3)).astype("f4"), settings)
+    stage = EncoderStage(8, 16, 12, 2, 1.0, "dpi")
+    inputs = torch.randn(200, 8), pyramid.xyz, pyramid.levels[0]
+    with torch.no_grad():
+        stage(*inputs)  # This moves the running statistics.
+        torch.testing.assert_close(stage.eval()(*inputs), LiteralStage(stage)(*inputs), atol=1e-4, rtol=1e-4)
 
 
 def test_a_large_product():

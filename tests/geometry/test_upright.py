@@ -51,16 +51,18 @@ def test_iou_of_identical_flat_and_no_boxes():
 
 @pytest.mark.parametrize("grouped", [False, True])
 @pytest.mark.parametrize("threshold", [0, 0.1, 0.3, 1])
-def test_suppression_matches_the_greedy_loop(grouped, threshold):
+@pytest.mark.parametrize("min_score", [0, 6])
+def test_suppression_matches_the_greedy_loop(grouped, threshold, min_score):
     rng = np.random.default_rng(3)
     boxes, scores = random_boxes(3, 80), rng.integers(0, 9, 80)
     groups = rng.choice(["bed", "chair", "sofa"] if grouped else ["any"], 80)
     overlaps, expected = box_iou(boxes, boxes), np.full(80, -1)
     for best in np.argsort(-scores, kind="stable"):
         if expected[best] < 0:
-            expected[(expected < 0) & (overlaps[best] > threshold) & (groups == groups[best])] = best
+            same = (overlaps[best] > threshold) & (groups == groups[best])
+            expected[(expected < 0) & same & (scores[best] >= min_score)] = best
             expected[best] = best
-    keepers = non_maximum_suppression(boxes, scores, threshold, groups if grouped else None)
+    keepers = non_maximum_suppression(boxes, scores, threshold, groups if grouped else None, min_score)
     np.testing.assert_array_equal(keepers, expected)
 
 

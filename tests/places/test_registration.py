@@ -34,9 +34,11 @@ def test_registration_gives_the_pose_of_small_gicp(seed):
     expected = small_gicp.align(
         *clouds, small_gicp.KdTree(clouds[0]), frame, translation_epsilon=1e-5, rotation_epsilon=1e-5
     ).T_target_source
-    found = register(Surface(place), Surface(query), frame, [1.0] * 5)
-    assert np.less(difference(found, expected), (1e-3, 0.02)).all()
+    found = register(Surface(place), Surface(query), frame, [1.0, 1.0])
     assert np.less(difference(found, frame @ motion), (0.03, 0.5)).all()
+    for _ in range(4):  # It stops early, and the reference was asked to converge.
+        found = register(Surface(place), Surface(query), found, [1.0])
+    assert np.less(difference(found, expected), (1e-3, 0.02)).all()
 
 
 def test_clouds_that_never_meet_keep_their_guess_and_do_not_fit():

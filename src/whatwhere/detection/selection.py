@@ -49,10 +49,14 @@ def select(candidates: Candidates, min_score: float, confident: float) -> Found:
     present = candidates.scores.max(axis=0, initial=0) >= min_score
     rows, classes = np.nonzero((candidates.scores >= _WEAKEST) & present)
     found = Found(candidates.boxes[rows], candidates.scores[rows, classes], classes)
-    leaders = non_maximum_suppression(padded(found.boxes), found.scores, _SAME_CLASS, found.classes)
-    best = np.zeros((len(leaders), candidates.looks.max(initial=0) + 1))
-    np.maximum.at(best, (leaders, candidates.looks[rows]), found.scores)
-    found = _merge(found, leaders)._replace(scores=best[np.unique(leaders)].mean(axis=1))
+    leaders = non_maximum_suppression(
+        padded(found.boxes), found.scores, _SAME_CLASS, found.classes, min_score
+    )
+    wanted = np.flatnonzero(found.scores[leaders] >= min_score)
+    kept, members = np.unique(leaders[wanted], return_inverse=True)
+    best = np.zeros((len(kept), candidates.looks.max(initial=0) + 1))
+    np.maximum.at(best, (members, candidates.looks[rows[wanted]]), found.scores[wanted])
+    found = Found(_merge(found.take(kept), found.take(wanted), members), best.mean(axis=1), classes[kept])
     found = found.take(found.scores >= min_score)
     rivals = non_maximum_suppression(padded(found.boxes), found.scores, SAME_OBJECT)
     # This leaves low scores nearly as they are, and keeps the order of high ones.
@@ -95,16 +99,15 @@ def padded(boxes: np.ndarray) -> np.ndarray:
     return boxes + _PADDING * np.array([0, 0, 0, 1, 1, 1, 0])
 
 
-def _merge(found: Found, leaders: np.ndarray) -> Found:
-    """Replace each kept box by the mean of those that it absorbed, weighted towards the best."""
-    boxes = found.boxes.copy()
-    quarters = np.round((boxes[:, 6] - boxes[leaders, 6]) / (math.pi / 2))
+def _merge(kept: Found, absorbed: Found, members: np.ndarray) -> np.ndarray:
+    """For each kept box, the mean of those that it absorbed, weighted towards the best."""
+    boxes = absorbed.boxes.copy()
+    quarters = np.round((boxes[:, 6] - kept.boxes[members, 6]) / (math.pi / 2))
     boxes[:, 6] -= quarters * math.pi / 2
     boxes[:, 3:5] = np.where(quarters[:, None] % 2, boxes[:, 4:2:-1], boxes[:, 3:5])
-    weights = (found.scores / found.scores[leaders]) ** 4
-    kept, members = np.unique(leaders, return_inverse=True)
+    weights = (absorbed.scores / kept.scores[members]) ** 4
     sums = np.column_stack([np.bincount(members, weights * column) for column in boxes.T])
-    return found.take(kept)._replace(boxes=sums / np.bincount(members, weights)[:, None])
+    return sums / np.bincount(members, weights)[:, None]
 
 
 def long_side_first(boxes: np.ndarray) -> np.ndarray:

@@ -20,7 +20,7 @@ class _Announcer(event.Listener):
     announced = False
 
     def on_start(self, started: event.Event) -> None:
-        if not self.announced and started.data["dispatcher"].py_func.__module__.startswith("whatwhere."):
+        if not self.announced and str(started.data["dispatcher"].py_func.__module__).startswith("whatwhere."):
             self.announced = True
             log.info("Compiling for this processor. That takes some seconds, and only the first time.")
 

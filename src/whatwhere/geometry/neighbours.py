@@ -33,9 +33,14 @@ class Neighbours:
     def __init__(self, cloud: np.ndarray) -> None:
         self._tree = build_tree(cloud, _LEAF_SIZE)
 
-    def search(self, targets: np.ndarray, count: int, within: float = math.inf) -> tuple[np.ndarray, np.ndarray]:
+    def search(
+        self, targets: np.ndarray, count: int, within: float = math.inf
+    ) -> tuple[np.ndarray, np.ndarray]:
         """As `nearest`, but with squared distances. Where too few lie `within` reach, the index is −1."""
-        squares, indices = np.empty((len(targets), count), np.int32), np.empty((len(targets), count), np.int64)
+        squares, indices = (
+            np.empty((len(targets), count), np.int32),
+            np.empty((len(targets), count), np.int64),
+        )
         pending = np.empty((len(self._tree.nodes), 2), np.int32)
         keys, best = np.empty(_LEAF_SIZE + 1, np.int64), np.empty(count + 3, np.int64)
         nobody = int(np.float32(within * within).view(np.int32)) << 32 | (2**32 - 1)

@@ -24,12 +24,16 @@ def box_iou(a: ArrayLike, b: ArrayLike) -> np.ndarray:
 
 
 def non_maximum_suppression(
-    boxes: ArrayLike, scores: ArrayLike, threshold: float, groups: ArrayLike | None = None
+    boxes: ArrayLike,
+    scores: ArrayLike,
+    threshold: float,
+    groups: ArrayLike | None = None,
+    min_score: float = -math.inf,
 ) -> np.ndarray:
     """(N,) int64: for each box, the kept box that absorbed it, or itself if it is kept.
 
     From the highest score down, the earlier box first on a tie, a kept box absorbs every remaining one of
-    its group whose IoU with it is above `threshold`.
+    its group whose IoU with it is above `threshold`. One below `min_score` absorbs none, which saves time.
     """
     rows = _prepare(boxes, "boxes")
     values = _one_per_box(scores, len(rows), "scores").astype(np.float64)
@@ -40,9 +44,10 @@ def non_maximum_suppression(
     kinds = np.zeros(len(rows), np.int64)
     if groups is not None:
         kinds[:] = np.unique(_one_per_box(groups, len(rows), "groups"), return_inverse=True)[1]
-    order = np.lexsort((-values, kinds))
+    strong = values >= min_score
+    order = np.lexsort((np.where(strong, -values, np.inf), kinds))
     keepers = np.full(len(rows), -1, np.int64)
-    _suppress(rows[order], kinds[order], float(threshold), _polygons(), keepers)
+    _suppress(rows.take(order, 0), kinds[order], strong[order], float(threshold), _polygons(), keepers)
     result = np.empty_like(keepers)
     result[order] = order[keepers]
     return result
@@ -146,13 +151,18 @@ def _all_pairs(a: np.ndarray, b: np.ndarray, polygons: np.ndarray, overlaps: np.
 
 @njit(nogil=True, cache=True)
 def _suppress(
-    rows: np.ndarray, kinds: np.ndarray, threshold: float, polygons: np.ndarray, keepers: np.ndarray
+    rows: np.ndarray,
+    kinds: np.ndarray,
+    strong: np.ndarray,
+    threshold: float,
+    polygons: np.ndarray,
+    keepers: np.ndarray,
 ) -> None:
     for i in range(len(rows)):
         if keepers[i] >= 0:
             continue
         keepers[i] = i
-        for j in range(i + 1, len(rows)):
+        for j in range(i + 1, len(rows) if strong[i] else 0):
             if kinds[j] != kinds[i]:
                 break
             if (

@@ -52,7 +52,7 @@ class Overhead:
         return key / (np.linalg.norm(key) + 1e-12)
 
     def yaws(self, places: Sequence[Overhead], count: int) -> list[tuple[float, int, int]]:
-        """The `count` likeliest turns onto each place: a correlation, whole degrees below 180, and its number."""
+        """The likeliest turns onto each place, as a correlation, whole degrees below 180, and its number."""
         mine, theirs = self.harmonics, np.array([place.harmonics for place in places])
         curves = fft.irfft((theirs * mine.conj()).sum(axis=1), 180)
         curves *= 90 / (np.linalg.norm(mine) * np.linalg.norm(theirs, axis=(1, 2))[:, None] + 1e-12)
@@ -62,7 +62,7 @@ class Overhead:
         return [turn for turn in turns if turn[0] > -np.inf]
 
     def motions(self, places: Sequence[Overhead], degrees: Sequence[int]) -> tuple[np.ndarray, np.ndarray]:
-        """At each place's yaw and its opposite: the (P, 2) best correlations, and (P, 2, 4, 4) `place_from_self`."""
+        """At each yaw and its opposite: (P, 2) best correlations, and (P, 2, 4, 4) `place_from_self`."""
         turned = {yaw: self._spectrum(np.radians(yaw)) for yaw in set(degrees)}
         correlations, peaks = np.empty((len(places), 2)), np.empty((len(places), 2), np.int64)
         for number, (place, yaw) in enumerate(zip(places, degrees, strict=True)):
@@ -71,10 +71,15 @@ class Overhead:
             surfaces = fft.irfft2(products, overwrite_x=True).reshape(2, -1)
             peaks[number] = surfaces.argmax(axis=1)
             correlations[number] = surfaces[(0, 1), peaks[number]]
-        angles, motions = np.radians(np.add.outer(degrees, (0, 180))), np.tile(np.eye(4), (len(places), 2, 1, 1))
+        angles, motions = (
+            np.radians(np.add.outer(degrees, (0, 180))),
+            np.tile(np.eye(4), (len(places), 2, 1, 1)),
+        )
         motions[..., 0, 0] = motions[..., 1, 1] = np.cos(angles)
         motions[..., 1, 0], motions[..., 0, 1] = np.sin(angles), -np.sin(angles)
-        motions[..., :2, 3] = ((np.stack(np.divmod(peaks, SIDE), -1) + SIDE // 2) % SIDE - SIDE // 2) * self.cell
+        motions[..., :2, 3] = (
+            (np.stack(np.divmod(peaks, SIDE), -1) + SIDE // 2) % SIDE - SIDE // 2
+        ) * self.cell
         return correlations, motions
 
     def _spectrum(self, yaw: float) -> np.ndarray:

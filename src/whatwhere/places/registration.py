@@ -19,6 +19,7 @@ _NEIGHBOURS = 10
 _THINNESS = 1e-3
 """A surface's variance along its normal, relative to that within it."""
 _STEPS, _SETTLED_RADIANS = 8, 3e-3
+_ROUGH_POINTS = 450
 _DAMPING = 1e-3 * np.eye(7)
 _SAME_SLOPE = 0.7
 _SLACK = 0.03
@@ -38,7 +39,7 @@ class Fit:
 
 
 class Surface:
-    """(N, 3) points around a sensor. A normal is fitted when first asked for, as most of a place's never are."""
+    """(N, 3) points around a sensor. Normals are fitted on demand, as most of a place's are never met."""
 
     def __init__(self, points: np.ndarray) -> None:
         self.points = np.ascontiguousarray(points, np.float64)
@@ -52,7 +53,7 @@ class Surface:
         return normals * np.copysign(1, -np.einsum("ij,ij->i", normals, self.points))[:, None]
 
     def meet(self, points: np.ndarray, distance: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The rows of `points` that come this near, their offsets from its nearest points, and its normals there."""
+        """The rows of `points` that come this near, their offsets from it, and its normals there."""
         nearest = self._neighbours.search(points.astype(np.float32), 1, distance)[1][:, 0]
         rows = np.flatnonzero(nearest >= 0)
         nearest = nearest[rows]
@@ -68,15 +69,17 @@ class Surface:
 def register(place: Surface, query: Surface, guess: np.ndarray, distances: Sequence[float]) -> np.ndarray:
     """(4, 4) `place_from_query`, by generalised ICP (Segal et al., 2009).
 
-    Each round pairs the points within one of the distances, in metres.
+    Each round pairs the points within one of the distances, in metres. Only the last takes all points.
     """
     rotation, position = guess[:3, :3], guess[:3, 3]
-    for distance in distances:
+    for number, distance in enumerate(distances, 1):
+        stride = 1 if number == len(distances) else len(query.points) // _ROUGH_POINTS + 1
+        points, own = query.points[::stride].copy(), query.normals[::stride].copy()
         for _ in range(_STEPS):
-            levers = query.points @ rotation.T
+            levers = points @ rotation.T
             rows, offsets, normals = place.meet(levers + position, distance)
             equations = np.empty((5 * len(rows), 7))
-            _linearise(rows, offsets, normals, levers, query.normals @ rotation.T, equations)
+            _linearise(rows, offsets, normals, levers, own @ rotation.T, equations)
             system = equations.T @ equations + _DAMPING
             turn, shift = np.linalg.solve(system[:6, :6], -system[:6, 6]).reshape(2, 3)
             rotation, position = Rotation.from_rotvec(turn).as_matrix() @ rotation, position + shift

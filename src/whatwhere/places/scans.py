@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cache, cached_property
 
@@ -96,8 +97,12 @@ class Scan:
         theirs = [place.overhead(self._cell) for place in places.values()]
         _, degrees, numbers = zip(*sorted(mine.yaws(theirs, 2), reverse=True)[:_YAWS_TRIED], strict=True)
         correlations, motions = mine.motions([theirs[number] for number in numbers], degrees)
-        for number, pair, moves in zip(numbers, correlations.tolist(), motions @ self.level_from_sensor, strict=True):
-            for correlation, motion in zip(pair, places[keys[number]].level_from_sensor.T @ moves, strict=True):
+        for number, pair, moves in zip(
+            numbers, correlations.tolist(), motions @ self.level_from_sensor, strict=True
+        ):
+            for correlation, motion in zip(
+                pair, places[keys[number]].level_from_sensor.T @ moves, strict=True
+            ):
                 yield keys[number], correlation, motion
 
     def refine(self, place: Scan, guess: np.ndarray) -> tuple[np.ndarray, Fit]:
@@ -114,7 +119,7 @@ class Scan:
         ) / 2
 
     def _seen_through(self, other: Scan, self_from_other: np.ndarray) -> float:
-        beams, ranges = _beams(transform(self_from_other, other.points[other.slopes < _UPRIGHT]))
+        beams, ranges = _beams(transform(self_from_other, other.points.compress(other.slopes < _UPRIGHT, 0)))
         beyond = self._clearance[beams] - ranges
         beyond = beyond[np.isfinite(beyond)]
         return float((beyond > self.reach / 20).sum() / max((beyond > -self.reach / 10).sum(), 1))
@@ -122,9 +127,9 @@ class Scan:
     @cached_property
     def _clearance(self) -> np.ndarray:
         """The nearest return in and around each direction, so that edges do not count."""
-        ranges = np.full(_BEAMS, np.inf)
-        np.minimum.at(ranges, *_beams(self.points.astype(np.float64)))
-        return ndimage.minimum_filter(ranges, 3, mode="wrap")
+        ranges = np.full(math.prod(_BEAMS), np.inf, np.float32)
+        np.minimum.at(ranges, *_beams(self.points))
+        return ndimage.minimum_filter(ranges.reshape(_BEAMS), 3, mode="wrap").ravel()
 
     @cached_property
     def _cell(self) -> float:
@@ -185,12 +190,13 @@ def _blur(count: int, width: float) -> np.ndarray:
     return ndimage.gaussian_filter1d(np.eye(count), width, axis=0)
 
 
-def _beams(points: np.ndarray) -> tuple[tuple[np.ndarray, np.ndarray], np.ndarray]:
-    """Each point's azimuth and elevation as indices, and its range."""
-    x, y, z = points.T
-    flat, step = np.hypot(x, y), 2 * np.pi / _BEAMS[0]
+def _beams(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each point's beam, numbered by azimuth and then elevation, and its range."""
+    x, y, z = points.T.astype(np.float32, order="C")
+    flat, step = np.sqrt(x * x + y * y), 2 * np.pi / _BEAMS[0]
     azimuths, elevations = (np.arctan2(y, x) + np.pi) / step, np.arctan2(flat, z) / step
-    return (azimuths.astype(int) % _BEAMS[0], elevations.astype(int) % _BEAMS[1]), np.hypot(flat, z)
+    beams = azimuths.astype(np.int32) % _BEAMS[0] * _BEAMS[1] + elevations.astype(np.int32) % _BEAMS[1]
+    return beams, np.sqrt(flat * flat + z * z)
 
 
 def _thinned(cloud: np.ndarray, voxel: float, most: float) -> np.ndarray:

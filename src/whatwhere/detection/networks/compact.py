@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from torch import Tensor, nn
 
-from whatwhere.detection.networks.layers import NeighbourPooling, Pointwise
+from whatwhere.detection.networks.layers import NeighbourPooling, Pointwise, linear
 from whatwhere.detection.pyramid import Level
 
 
@@ -21,7 +21,7 @@ class PeerBlock(nn.Module):
 
     def forward(self, features: Tensor, xyz: Tensor, centres: Tensor, groups: Tensor) -> Tensor:
         features = features + self.pooling(features, xyz, centres, groups)
-        return features + self.project(self.expand(features))
+        return features + linear(self.expand(features), self.project.weight)
 
 
 class PatchStage(nn.Module):

@@ -11,12 +11,12 @@ from torch import Tensor, nn
 from torch.nn import functional
 from torch.utils.checkpoint import checkpoint
 
-from whatwhere.detection.networks.normalising import normalise
+from whatwhere.detection.networks.normalising import apply_norm, normalise
 from whatwhere.detection.networks.pooling import gather_max
 from whatwhere.geometry import ball_query
 
 _PAIRS_AT_ONCE = 1 << 22
-_LARGE_PRODUCT = 1 << 25
+_LARGE_PRODUCT = 1 << 24
 
 
 class Pointwise(nn.Module):
@@ -38,6 +38,8 @@ class Pointwise(nn.Module):
         norm, learning = self.norm, self.norm.training and len(rows) > 1
         if learning and rows.device.type == "cpu":
             return normalise(rows.float(), norm, self.relu, shortcut, repeats)
+        if rows.device.type == "cpu" and not torch.is_grad_enabled():
+            return apply_norm(rows.float(), norm, self.relu, shortcut)
         rows = functional.batch_norm(
             rows, norm.running_mean, norm.running_var, norm.weight, norm.bias, learning, norm.momentum or 0.0
         )
@@ -49,6 +51,9 @@ def linear(rows: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     """A large product goes to oneDNN as a convolution, which is twice as fast as MKL on AMD processors."""
     if rows.device.type != "cpu" or len(rows) * weight.numel() < _LARGE_PRODUCT or weight.shape[1] < 16:
         return functional.linear(rows, weight, bias)
+    if len(rows) < len(weight) // 4 and not torch.is_grad_enabled() and torch.backends.mkldnn.is_available():
+        # A convolution would first copy so large a weight into another order.
+        return torch.ops.mkldnn._linear_pointwise(rows.contiguous(), weight, bias, "none", [], "none")
     # The dilation changes nothing, but without it a single thread would fall back to MKL.
     image = functional.conv2d(rows[None, None].permute(0, 3, 1, 2), weight[..., None, None], bias, dilation=2)
     return image.permute(0, 2, 3, 1).flatten(0, 2)
@@ -90,7 +95,7 @@ class NeighbourPooling(nn.Module):
         self.radius = radius
 
     def forward(self, features: Tensor, xyz: Tensor, centres: Tensor, groups: Tensor) -> Tensor:
-        projected = self.layer.linear(features).float()
+        projected = linear(features, self.layer.linear.weight).float()
         # Offsets are differences of large terms here, which half precision would lose.
         with torch.autocast(xyz.device.type, enabled=False):
             slopes = self.position.weight.T / self.radius

@@ -26,13 +26,26 @@ def normalise(
     )
 
 
+def apply_norm(rows: Tensor, norm: nn.BatchNorm1d, relu: bool, shortcut: Tensor | None) -> Tensor:
+    """What inference gives for (N, C) float32 rows, with no gradient."""
+    mean, variance = norm.running_mean, norm.running_var
+    assert mean is not None and variance is not None
+    scale = norm.weight * (variance + norm.eps).rsqrt_()
+    return _scaled(rows.contiguous(), scale, norm.bias - mean * scale, shortcut, relu)
+
+
+def _scaled(rows: Tensor, scale: Tensor, shift: Tensor, shortcut: Tensor | None, relu: bool) -> Tensor:
+    out, added = torch.empty_like(rows), rows[:0] if shortcut is None else shortcut.contiguous()
+    _run(_apply, rows, scale, shift, added, out, np.float32(0 if relu else -np.inf))
+    return out
+
+
 class _Normalise(torch.autograd.Function):
     @staticmethod
     def forward(context: Any, *inputs: Any) -> Tensor:
         rows, weight, bias, shortcut, mean, slope, context.counts, context.relu = inputs
-        out, scale = torch.empty_like(rows), weight * slope
-        added = rows[:0] if shortcut is None else shortcut.contiguous()
-        _run(_apply, rows, scale, bias - mean * scale, added, out, np.float32(0 if context.relu else -np.inf))
+        scale = weight * slope
+        out = _scaled(rows, scale, bias - mean * scale, shortcut, context.relu)
         context.save_for_backward(rows, out if context.relu else rows[:0], scale, mean, slope)
         context.has_shortcut = shortcut is not None
         return out

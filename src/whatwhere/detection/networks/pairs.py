@@ -10,7 +10,7 @@ from torch import Tensor
 
 from whatwhere.detection.networks.pooling import gather_max
 
-_VALUES_AT_ONCE = 1 << 19
+_BALLS_AT_ONCE = 512
 
 
 class Pairs(NamedTuple):
@@ -40,15 +40,6 @@ class Pairs(NamedTuple):
         slots = torch.where(fresh, numbers, numbers[:, :1])
         return Pairs(fresh.nonzero()[:, 0], groups[fresh], slots.flatten().bincount().float(), slots)
 
-    def map(self, layers: Callable[[Pairs], tuple[Tensor, ...]], width: int, training: bool) -> list[Tensor]:
-        """Run layers on all pairs. Without batch statistics, a CPU takes them in runs that fit its cache."""
-        if training or self.repeats is None:
-            return list(layers(self))
-        count = max(_VALUES_AT_ONCE // width, 1)
-        runs = zip(self.centres.split(count), self.members.split(count), strict=True)
-        parts = (layers(Pairs(*run, None, self.slots)) for run in runs)
-        return [torch.cat(same) for same in zip(*parts, strict=True)]
-
     def offsets(self, xyz: Tensor, centres: Tensor) -> Tensor:
         return xyz.index_select(0, self.members) - centres.index_select(0, self.centres)
 
@@ -60,3 +51,14 @@ class Pairs(NamedTuple):
     def maximum(self, values: Tensor) -> Tensor:
         """(M, C) over each ball."""
         return self.grouped(values).amax(dim=1) if self.repeats is None else gather_max(values, self.slots)
+
+
+def in_runs(
+    pool: Callable[[Pairs, Tensor], Tensor], groups: Tensor, centres: Tensor, training: bool
+) -> Tensor:
+    """Pool all balls. Without batch statistics, a CPU takes them in runs that fit its cache."""
+    if training or not groups.is_cpu:
+        return pool(Pairs.of(groups), centres)
+    return torch.cat(
+        list(map(pool, map(Pairs.of, groups.split(_BALLS_AT_ONCE)), centres.split(_BALLS_AT_ONCE)))
+    )

@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 from whatwhere.detection.networks.interaction import DynamicPointsInteraction, PooledSelfAttention
 from whatwhere.detection.networks.layers import Pointwise, linear, pointwise_layers, recomputed
-from whatwhere.detection.networks.pairs import Pairs
+from whatwhere.detection.networks.pairs import Pairs, in_runs
 from whatwhere.detection.pyramid import Level
 
 
@@ -20,20 +20,17 @@ class SharedMLP(nn.Module):
         self.rest = pointwise_layers(*widths)
         self.radius = radius
 
-    def forward(self, features: Tensor, xyz: Tensor, centres: Tensor, pairs: Pairs) -> Tensor:
+    def project(self, features: Tensor) -> Tensor:
+        """The first layer commutes with grouping, so the features pass it once per point."""
+        return linear(features, self.first.linear.weight[:, 3:])
+
+    def forward(self, projected: Tensor, xyz: Tensor, centres: Tensor, pairs: Pairs) -> Tensor:
         """(pairs, widths[-1])."""
-        weight = self.first.linear.weight
-        # The first layer commutes with grouping, so the features pass it once per point.
-        projected = linear(features, weight[:, 3:])
-
-        def layers(run: Pairs) -> tuple[Tensor]:
-            placed = linear(run.offsets(xyz, centres) / self.radius, weight[:, :3])
-            rows = self.first.finish(placed.add_(projected.index_select(0, run.members)), run.repeats)
-            for layer in self.rest:
-                rows = layer(rows, run.repeats)
-            return (rows,)
-
-        return pairs.map(layers, len(weight), self.training)[0]
+        placed = linear(pairs.offsets(xyz, centres) / self.radius, self.first.linear.weight[:, :3])
+        rows = self.first.finish(placed.add_(projected.index_select(0, pairs.members)), pairs.repeats)
+        for layer in self.rest:
+            rows = layer(rows, pairs.repeats)
+        return rows
 
 
 class SetAbstraction(nn.Module):
@@ -47,10 +44,14 @@ class SetAbstraction(nn.Module):
         )
 
     def forward(self, features: Tensor, xyz: Tensor, level: Level) -> Tensor:
-        pairs = Pairs.of(level.groups)
-        rows = self.mlp(features, xyz, level.xyz, pairs)
-        pooled = pairs.maximum(rows)
-        return self.interaction(pairs.grouped(rows), pooled) if self.interaction else pooled
+        projected = self.mlp.project(features)
+
+        def pool(pairs: Pairs, centres: Tensor) -> Tensor:
+            rows = self.mlp(projected, xyz, centres, pairs)
+            pooled = pairs.maximum(rows)
+            return self.interaction(pairs.grouped(rows), pooled) if self.interaction else pooled
+
+        return in_runs(pool, level.groups, level.xyz, self.training)
 
 
 class FourierPositionEncoding(nn.Module):
@@ -105,22 +106,22 @@ class EncoderStage(nn.Module):
 
     def forward(self, features: Tensor, xyz: Tensor, level: Level) -> Tensor:
         # lift(feature + position) is linear before its norm, so only one product runs on every pair.
-        lift, position, pairs = self.lift.linear.weight, self.position.projection, Pairs.of(level.groups)
+        lift, position = self.lift.linear.weight, self.position.projection
         projected, of_waves = linear(features + position.bias, lift), lift @ position.weight
 
-        def layers(run: Pairs) -> tuple[Tensor, Tensor]:
-            placed = linear(self.position.waves(run.offsets(xyz, level.xyz)), of_waves)
+        def pool(pairs: Pairs, centres: Tensor) -> Tensor:
+            placed = linear(self.position.waves(pairs.offsets(xyz, centres)), of_waves)
             rows = queries = self.lift.finish(
-                projected.index_select(0, run.members).add_(placed), run.repeats
+                projected.index_select(0, pairs.members).add_(placed), pairs.repeats
             )
             for block in self.blocks:
                 rows = (
-                    recomputed(block, block, rows, run.repeats) if self.training else block(rows, run.repeats)
+                    recomputed(block, block, rows, pairs.repeats)
+                    if self.training
+                    else block(rows, pairs.repeats)
                 )
-            return queries, rows
+            pooled = pairs.maximum(rows)
+            return self.interaction(pairs.grouped(queries), pooled) if self.interaction else pooled
 
-        queries, learnt = pairs.map(layers, len(lift), self.training)
-        pooled = pairs.maximum(learnt)
-        if self.attention:
-            return self.attention(pooled, level.counts)
-        return self.interaction(pairs.grouped(queries), pooled) if self.interaction else pooled
+        pooled = in_runs(pool, level.groups, level.xyz, self.training)
+        return self.attention(pooled, level.counts) if self.attention else pooled

@@ -74,7 +74,7 @@ class VoteNetHead(nn.Module):
         clusters = votes.index_select(0, self._choose(votes, seeds.counts, counts))
         groups = first_within(votes, seeds.counts, clusters, counts, self.settings.cluster_radius, _CLUSTER)
         pairs = Pairs.of(groups)
-        pooled = pairs.maximum(self.aggregation(features, votes, clusters, pairs))
+        pooled = pairs.maximum(self.aggregation(self.aggregation.project(features), votes, clusters, pairs))
         objectness, offsets, *rest, sizes, classes = (
             self.output(self.proposal(pooled)).float().split(self.parts, 1)
         )
