@@ -16,7 +16,7 @@ from whatwhere.detection.networks.pooling import gather_max
 from whatwhere.geometry import ball_query
 
 _PAIRS_AT_ONCE = 1 << 22
-_LARGE_PRODUCT = 1 << 24
+_LARGE_PRODUCT = 1 << 25
 
 
 class Pointwise(nn.Module):
