@@ -18,6 +18,7 @@ sys.path.insert(0, str(ROOT / "src"))
 for package, modules in {
     "PIL": [],
     "safetensors": ["safetensors.numpy", "safetensors.torch"],
+    "threadpoolctl": [],
     "lightning_fabric": ["lightning_fabric.plugins.environments"],
     "tensorboard": ["torch.utils.tensorboard"],
 }.items():

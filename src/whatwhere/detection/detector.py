@@ -22,6 +22,7 @@ from whatwhere.detection.selection import Candidates, Found, join_tiles, long_si
 from whatwhere.detection.tiles import Tile, tiles
 from whatwhere.errors import InputError, naming
 from whatwhere.geometry import Box, Boxes
+from whatwhere.geometry.blas import serial_blas
 from whatwhere.io import Cloud, as_cloud, read_cloud
 from whatwhere.weights.devices import choose_device
 from whatwhere.weights.threads import map_on_cores
@@ -90,6 +91,7 @@ class Detector:
 
         return self.run(scan, for_users, aligned, up, units, looks)
 
+    @serial_blas()
     def run(
         self,
         scan: Any,

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
+from operator import itemgetter, mul
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,6 +13,7 @@ from scipy.spatial.transform import Rotation
 from whatwhere.errors import InputError
 
 _TOLERANCE = 0.02
+_ROTATION = itemgetter(0, 1, 2, 4, 5, 6, 8, 9, 10)
 
 
 @dataclass(frozen=True)
@@ -84,8 +86,10 @@ def transform(a_from_b: np.ndarray, points: np.ndarray) -> np.ndarray:
 
 def difference(first: np.ndarray, second: np.ndarray) -> tuple[float, float]:
     """The distance between two poses, and the angle in degrees."""
-    cosine = (np.vdot(first[:3, :3], second[:3, :3]) - 1) / 2
-    return math.dist(first[:3, 3], second[:3, 3]), math.degrees(math.acos(min(max(cosine, -1), 1)))
+    # On so few numbers, plain Python is several times faster than NumPy.
+    mine, theirs = first.ravel().tolist(), second.ravel().tolist()
+    cosine = (sum(map(mul, _ROTATION(mine), _ROTATION(theirs))) - 1) / 2
+    return math.dist(mine[3:12:4], theirs[3:12:4]), math.degrees(math.acos(min(max(cosine, -1), 1)))
 
 
 def fit_rigid(targets: np.ndarray, sources: np.ndarray) -> np.ndarray:

@@ -16,7 +16,7 @@ from whatwhere.places.indices import EXACT_PLACES, Index, SignIndex
 from whatwhere.places.models import restore_describer, restore_preprocessor
 from whatwhere.places.store import Place, Store
 
-_CACHED_SKETCHES = 96
+_CACHED_SKETCHES = 256
 _SAME_SPOT = (5.0, 25.0)
 """In metres: the range of distances within which two photographs are usually counted as one place."""
 

@@ -12,6 +12,7 @@ from typing import Any, Self
 from numpy.typing import ArrayLike
 
 from whatwhere.errors import InputError, naming
+from whatwhere.geometry.blas import serial_blas
 from whatwhere.geometry.boxes import Box, Boxes
 from whatwhere.geometry.poses import Pose, as_pose
 from whatwhere.io.files import StrPath
@@ -326,6 +327,7 @@ class PlaceMap:
     def __exit__(self, *error: object) -> None:
         self.close()
 
+    @serial_blas()
     def _prepare(self, frame: Frame, sensors: Container[str]) -> tuple[Frame, Sketch]:
         if frame.image is not None and "image" in sensors and self._contents.preprocessor:
             frame = replace(frame, image=self._contents.preprocessor(frame.image))
@@ -344,6 +346,7 @@ class PlaceMap:
         self._require_sensor(frame)
         return self._search(*self._prepare(frame, self._contents.sensors or SENSORS), skip_recent, track)
 
+    @serial_blas()
     def _search(self, frame: Frame, sketch: Sketch, skip_recent: int = 0, track: Track | None = None) -> Fix:
         contents = self._contents
         with self._store.transaction():

@@ -142,11 +142,11 @@ def hold(normals: np.ndarray, chosen: np.ndarray) -> float:
 
 def find_up(normals: np.ndarray) -> np.ndarray:
     """The direction near z to which the most (N, 3) normals are parallel or perpendicular."""
-    up = np.array([0.0, 0.0, 1.0])
+    up, columns = np.array([0.0, 0.0, 1.0]), normals.T.astype(np.float32, order="C")
     for degrees in (25, 25, 15, 15, 10, 10, 10):
-        squares, width = (normals @ up) ** 2, np.sin(np.radians(degrees)) ** 2
+        squares, width = (up.astype(np.float32) @ columns) ** 2, math.sin(math.radians(degrees)) ** 2
         weights = np.exp((squares - 1) / width) - np.exp(-squares / width)
         # The last term keeps the direction where the surfaces leave it open, as a single wall does.
-        scatter = (normals.T * weights) @ normals + 0.02 * len(normals) * np.outer(up, up)
+        scatter = (columns * weights) @ columns.T + 0.02 * len(normals) * np.outer(up, up)
         up = np.linalg.eigh(scatter)[1][:, -1]
     return up * np.copysign(1, up[2])

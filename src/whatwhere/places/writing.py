@@ -10,6 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
+from whatwhere.geometry.blas import serial_blas
 from whatwhere.geometry.poses import Pose
 from whatwhere.io.frames import Frame, Recording
 from whatwhere.places.contents import Contents
@@ -43,6 +44,7 @@ def writing(contents: Contents) -> Iterator[None]:
         raise
 
 
+@serial_blas()
 def add_places(contents: Contents, recording: int, prefix: str, entries: Sequence[Entry]) -> list[str]:
     """Store all of them or none, and return their names in the map."""
     store, names = contents.store, []

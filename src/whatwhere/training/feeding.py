@@ -8,6 +8,7 @@ from typing import Any
 
 from torch.utils.data import DataLoader, Dataset
 
+from whatwhere.geometry.blas import serial_blas
 from whatwhere.training.task import Task
 
 
@@ -15,6 +16,7 @@ class _Batches(Dataset):
     def __init__(self, task: Task) -> None:
         self.task = task
 
+    @serial_blas()
     def __getitem__(self, samples: Sequence[int]) -> Any:
         return self.task.batch(samples)
 

@@ -17,6 +17,7 @@ from lightning_fabric.plugins.environments import LightningEnvironment, TorchEla
 from torch.utils.tensorboard import SummaryWriter
 
 from whatwhere.errors import InputError
+from whatwhere.geometry.blas import serial_blas
 from whatwhere.progress import progress_bar
 from whatwhere.training.checkpoints import Checkpoint, Clock
 from whatwhere.training.feeding import feed
@@ -33,6 +34,7 @@ _LOG_STEPS = 10
 log = logging.getLogger(__name__)
 
 
+@serial_blas()
 def train(
     task: Task,
     schedule: Schedule,
