@@ -137,6 +137,34 @@ def test_look_alikes_are_ambiguous_until_a_sequence_settles_it(posed):
     assert places.locate(cloud=elsewhere[0][0].cloud, track=track).place == "m14"
 
 
+def twinned_street():
+    """Drive 0, and far away a copy of its shapes in other paint."""
+    other = zip(drive(0), drive(0, seed=1), strict=True)
+    copy = [
+        (replace(frame, image=paint.image), planar(0, (900, 0, 0)) @ pose)
+        for (frame, pose), (paint, _) in other
+    ]
+    return [*drive(0), *copy]
+
+
+def test_a_twin_that_the_search_missed_still_makes_a_reversed_scan_ambiguous(monkeypatch):
+    places, calls = mapped("cloud", frames=twinned_street()), []
+
+    def only_the_copy_at_first(*arguments):
+        calls.append(ranking := search(*arguments))
+        return replace(ranking, rows=[row for row in ranking.rows if row >= 14 or len(calls) > 1])
+
+    monkeypatch.setattr("whatwhere.places.locating.search", only_the_copy_at_first)
+    assert places.locate(cloud=drive(3)[6][0].cloud).reason == "ambiguous"
+
+
+def test_images_tell_twins_apart_only_if_they_face_the_same_way():
+    places, (frame, pose) = mapped("cloud", "image", frames=twinned_street()), drive(0)[6]
+    assert_at(places.locate(cloud=frame.cloud, image=frame.image), UTM @ pose)
+    # What lies the other way happens to look like the copy's paint.
+    assert not places.locate(cloud=drive(3)[7][0].cloud, image=drive(0, seed=1)[6][0].image).found
+
+
 def test_a_second_lap_without_poses_is_no_look_alike():
     places = mapped("cloud", frames=[(frame, None) for frame, _ in drive(0) + drive(2)])
     fix = places.locate(cloud=drive(3)[7][0].cloud)

@@ -18,7 +18,7 @@ from whatwhere.places.spots import agree, coincide, group, nearest, offset
 from whatwhere.places.verification import Match, check, refine
 
 SHORTLIST = 25
-_SPOTS, _TRIES = 6, 2
+_SPOTS, _TRIES, _ALIKE = 6, 2, 10
 _IMAGE_RIVAL, _SHAPE_RIVAL = 0.8, 0.7
 """Another spot with this share of the best one's strength makes the answer ambiguous."""
 _TWIN = 1.15
@@ -51,16 +51,25 @@ def locate(contents: Contents, frame: Frame, query: Sketch, rows: int, track: Tr
         track.update({})
         return Fix(False, reason="unknown" if query.reliability else "blank")
 
-    places = {row: contents.sketch(row) for row in shortlist}
-    matches = check(query, places)
     lead = max(float(ranking.scores[row]) for row in shortlist)
-    likeness = {row: _DESCRIPTOR_WEIGHT * (float(ranking.scores[row]) - lead) for row in shortlist}
-    support = {row: track.support(row) for row in shortlist}
-    prior = {row: likeness[row] + _TRACK_WEIGHT * support[row] for row in shortlist}
     # Registration is far surer than a descriptor, which then only breaks ties.
     sway = 0.25 if query.reach else 1
-    matches.sort(key=lambda match: match.evidence + sway * prior[match.row], reverse=True)
-    best, margin = _decide(query, _spots(query, matches, support, contents, rows), contents)
+    places: dict[int, Sketch] = {}
+    matches: list[Match] = []
+    for again in (False, True):
+        fresh = {row: contents.sketch(row) for row in shortlist}
+        places, matches = places | fresh, matches + check(query, fresh)
+        likeness = {row: _DESCRIPTOR_WEIGHT * (float(ranking.scores[row]) - lead) for row in places}
+        support = {row: track.support(row) for row in places}
+        prior = {row: likeness[row] + _TRACK_WEIGHT * support[row] for row in places}
+        matches = _ranked(matches, prior, sway)
+        best, margin = _decide(query, _spots(query, matches, support, contents, rows), contents)
+        if again or min(best.strength, margin) < 1 or best.shares_view:
+            break
+        # From another direction a descriptor can miss the right place and still find a twin of it.
+        twins = (row for row in _shaped_like(best.row, contents, rows) if math.isfinite(ranking.scores[row]))
+        if not (shortlist := dict.fromkeys(row for row in twins if row not in places)):
+            break
 
     evidence = _evidence(query, places, matches, refuted=best.strength < _CHANCE)
     track.update({row: value + sway * likeness[row] for row, value in evidence.items()})
@@ -71,6 +80,17 @@ def locate(contents: Contents, frame: Frame, query: Sketch, rows: int, track: Tr
         # The stored pose is the LiDAR's, and where the depth camera sits beside it is not known.
         best = replace(best, place_from_sensor=None)
     return _answer(contents, best, margin, merits)
+
+
+def _ranked(matches: list[Match], prior: Mapping[int, float], sway: float) -> list[Match]:
+    return sorted(matches, key=lambda match: match.evidence + sway * prior[match.row], reverse=True)
+
+
+def _shaped_like(row: int, contents: Contents, rows: int) -> list[int]:
+    vector = contents.indices["cloud"].get(row) if "cloud" in contents.indices else None
+    return (
+        [] if vector is None else search(contents.indices, {"cloud": vector}, {"cloud": 1}, rows, _ALIKE).rows
+    )
 
 
 def _spots(
@@ -123,6 +143,7 @@ def _decide(query: Sketch, spots: list[Spot], contents: Contents) -> tuple[Match
         if spot is not best and followed and not agree(query, match, spot.match, contents):
             # Two places of one shape are told apart by their images.
             both = match.fit and best.image >= _CHANCE and spot.image > 0
+            both = both and match.shares_view and spot.match.shares_view
             looks = min(spot.image / best.image, 1) ** 2 if both else 1
             strongest = max(strongest, spot.match.strength * looks)
     return match, min(share * match.strength, _TWIN if match.fit else math.inf) / strongest

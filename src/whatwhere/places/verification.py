@@ -11,6 +11,7 @@ from itertools import islice
 
 import numpy as np
 
+from whatwhere.geometry.poses import difference
 from whatwhere.places.patches import Pairs, match_patches
 from whatwhere.places.registration import Fit
 from whatwhere.places.reliefs import Relief
@@ -22,6 +23,7 @@ _RELIEF_HOLD, _RELIEF_OVERLAP, _PAIRS_HELD, _RELIEF_CONFLICT = 0.16, 0.5, 0.3, 0
 _IMAGES_CHECKED, _RELIEFS_CHECKED = 12, 6
 _TRUSTED = 0.5
 _WORTH_REFINING = 0.62
+_UNMOVED, _TURNED_DEGREES = np.eye(4), 60
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,6 +40,12 @@ class Match:
     """None until the motion has been refined."""
     image: float = 0.0
     correlation: float = 0.0
+
+    @property
+    def shares_view(self) -> bool:
+        """False if it has the sensor turned so far that the two images say nothing for or against it."""
+        motion = self.place_from_sensor
+        return motion is None or difference(motion, _UNMOVED)[1] < _TURNED_DEGREES
 
 
 def check(query: Sketch, places: Mapping[int, Sketch]) -> list[Match]:
@@ -66,9 +74,8 @@ def refine(query: Sketch, place: Sketch, match: Match) -> Match:
         strength *= min(fit.overlap / _SCAN_OVERLAP, 1)
         strength /= 1 + (query.scan.conflict(place.scan, motion) / _SCAN_CONFLICT) ** 4
         # An image that verifies too makes up for a little.
-        return replace(
-            match, strength=strength * (1.2 if match.image >= 1 else 1), place_from_sensor=motion, fit=fit
-        )
+        strength *= 1.2 if match.image >= 1 and match.shares_view else 1
+        return replace(match, strength=strength, place_from_sensor=motion, fit=fit)
     if query.relief and place.relief and not match.correlation:
         motion, fit = query.relief.refine(place.relief, guess)
         strength = _relief_strength(query.relief, place.relief, motion, fit, 0)
@@ -103,7 +110,9 @@ def _scan_matches(
         scans = {row: place.scan for row, place in places.items() if place.scan}
         for row, correlation, guess in query.scan.guesses(scans):
             shape, image = correlation / _CORRELATION, images.get(row, 0.0)
-            yield Match(row, _evidence(query, "cloud", shape, image), 0, guess, None, image, shape)
+            match = Match(row, shape, 0, guess, None, image, shape)
+            weighed = "image" in query.reliability and match.shares_view
+            yield replace(match, evidence=_evidence(query, "cloud", shape, image)) if weighed else match
 
 
 def _relief_matches(
