@@ -19,6 +19,7 @@ ROOM = $(firstword $(wildcard $(ROOMS)) $(ROOMS))
 bench: .venv-peers/installed
 	$(PEERS)/python benchmarks/operators.py $(ROOM) --large
 	$(PEERS)/python benchmarks/detect.py $(ROOMS) --millions 1 10 30
+	$(PEERS)/python benchmarks/commands.py
 	$(PEERS)/python benchmarks/votenet.py $(ROOM)
 	$(PEERS)/python benchmarks/networks.py $(ROOM) --batch 0
 	THP_MEM_ALLOC_ENABLE=1 $(PEERS)/python benchmarks/networks.py $(ROOM)
