@@ -129,7 +129,7 @@ _ROOMS = Recipe(
         interaction="none",
         seed_width=128,
         head="bin-free",
-        min_score=0.5,
+        min_score=0.6,
         looks=2,
     ),
     Augmentation(rotate=2.0, spin=0.1, stretch=0.08, tilt=0.8),
