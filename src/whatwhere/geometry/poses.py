@@ -68,10 +68,13 @@ def rigid(rotation: ArrayLike, translation: ArrayLike = (0, 0, 0)) -> np.ndarray
     return matrix
 
 
-def planar(yaw: float, translation: ArrayLike = (0, 0, 0)) -> np.ndarray:
-    """A turn about z in radians, then a shift."""
-    cos, sin = np.cos(yaw), np.sin(yaw)
-    return rigid([[cos, -sin, 0], [sin, cos, 0], [0, 0, 1]], translation)
+def planar(yaw: ArrayLike, translation: ArrayLike = (0, 0, 0)) -> np.ndarray:
+    """(..., 4, 4): turns about z by (...) radians, then (..., 3) shifts."""
+    motions, cos, sin = np.tile(np.eye(4), (*np.shape(yaw), 1, 1)), np.cos(yaw), np.sin(yaw)
+    motions[..., 0, 0], motions[..., 0, 1] = cos, -sin
+    motions[..., 1, 0], motions[..., 1, 1] = sin, cos
+    motions[..., :3, 3] = translation
+    return motions
 
 
 def invert(a_from_b: np.ndarray) -> np.ndarray:

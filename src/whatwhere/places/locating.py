@@ -67,8 +67,11 @@ def locate(contents: Contents, frame: Frame, query: Sketch, rows: int, track: Tr
         if again or min(best.strength, margin) < 1 or best.shares_view:
             break
         # From another direction a descriptor can miss the right place and still find a twin of it.
-        twins = (row for row in _shaped_like(best.row, contents, rows) if math.isfinite(ranking.scores[row]))
-        if not (shortlist := dict.fromkeys(row for row in twins if row not in places)):
+        twins = _shaped_like(best.row, contents, rows)
+        shortlist = dict.fromkeys(
+            row for row in twins if row not in places and math.isfinite(ranking.scores[row])
+        )
+        if not shortlist:
             break
 
     evidence = _evidence(query, places, matches, refuted=best.strength < _CHANCE)
@@ -88,9 +91,9 @@ def _ranked(matches: list[Match], prior: Mapping[int, float], sway: float) -> li
 
 def _shaped_like(row: int, contents: Contents, rows: int) -> list[int]:
     vector = contents.indices["cloud"].get(row) if "cloud" in contents.indices else None
-    return (
-        [] if vector is None else search(contents.indices, {"cloud": vector}, {"cloud": 1}, rows, _ALIKE).rows
-    )
+    if vector is None:
+        return []
+    return search(contents.indices, {"cloud": vector}, {"cloud": 1}, rows, _ALIKE).rows
 
 
 def _spots(

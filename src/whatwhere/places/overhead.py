@@ -13,6 +13,8 @@ import numpy as np
 from numba import njit
 from scipy import fft, sparse
 
+from whatwhere.geometry.poses import planar
+
 SIDE = 128
 CELLS_PER_REACH = 32
 _RINGS, _ANGLES, _HARMONICS = 24, 90, 16
@@ -71,16 +73,9 @@ class Overhead:
             surfaces = fft.irfft2(products, overwrite_x=True).reshape(2, -1)
             peaks[number] = surfaces.argmax(axis=1)
             correlations[number] = surfaces[(0, 1), peaks[number]]
-        angles, motions = (
-            np.radians(np.add.outer(degrees, (0, 180))),
-            np.tile(np.eye(4), (len(places), 2, 1, 1)),
-        )
-        motions[..., 0, 0] = motions[..., 1, 1] = np.cos(angles)
-        motions[..., 1, 0], motions[..., 0, 1] = np.sin(angles), -np.sin(angles)
-        motions[..., :2, 3] = (
-            (np.stack(np.divmod(peaks, SIDE), -1) + SIDE // 2) % SIDE - SIDE // 2
-        ) * self.cell
-        return correlations, motions
+        x, y = ((index + SIDE // 2) % SIDE - SIDE // 2 for index in np.divmod(peaks, SIDE))
+        shifts = self.cell * np.stack([x, y, np.zeros_like(x)], axis=-1)
+        return correlations, planar(np.radians(np.add.outer(degrees, (0, 180))), shifts)
 
     def _spectrum(self, yaw: float) -> np.ndarray:
         """Band-passed, which removes the ground, and scaled so that an image correlates with itself by 1."""
