@@ -53,15 +53,22 @@ def test_the_trunks_equal_those_of_transformers(trunk, resnet, tmp_path, monkeyp
     assert all(weight.grad is not None for weight in ours.parameters())
 
 
-@pytest.mark.parametrize("loss", [{}, {"loss": "quadruplet", "batch": 4, "negatives": 6, "mining_steps": 20}])
-def test_training_raises_recall_in_another_town(loss, tmp_path, tiny, two_towns):
-    settings = tiny | {"image": "none", "widths": "16,16,32", "clusters": 8, "batch": 16} | loss
-    options = {"validate": two_towns / "2", "cache": two_towns / "cache"}
+@pytest.mark.parametrize(
+    ("change", "scored"),
+    [
+        ({}, "2"),
+        ({"loss": "quadruplet", "batch": 4, "negatives": 6, "mining_steps": 20}, "2"),
+        ({"cloud": "lpd"}, "1"),  # From so few points and frames, it learns only its own town.
+    ],
+)
+def test_training_raises_recall(change, scored, tmp_path, tiny, two_towns):
+    settings = tiny | {"image": "none", "widths": "16,16,32", "clusters": 8, "batch": 16} | change
+    options = {"validate": two_towns / scored, "cache": two_towns / "cache"}
     before, after = (
         ww.train_places(
             two_towns / "1", tmp_path / str(steps), settings=settings | {"steps": steps}, **options
         )
-        for steps in (1, 80)
+        for steps in (1, 80 if scored == "2" else 160)
     )
     assert after["recall@1"] > before["recall@1"] + 10
 
