@@ -18,7 +18,7 @@ from whatwhere.simulate.writing import write_recording
 
 @pytest.fixture(scope="module")
 def flat():
-    return simulate_flat("objects", ("bedroom", "meeting room"))
+    return simulate_flat(2, ("bedroom", "meeting room"))
 
 
 @pytest.fixture(scope="module")

@@ -21,7 +21,9 @@ def _table(shop: Workshop, width: float, depth: float, height: float, round_: bo
         piece.pair(0.04, depth - inset, height - top, (width - inset) / 2 - 0.02)
     elif style < (0.55 if height < 0.6 else 0.38) and not round_:
         drop = height if height < 0.6 else shop.u(0.15, 0.6)
-        piece.block(width, depth, drop, z=height - drop, dents=0.01 * (height > 0.6), waves=20)
+        piece.block(
+            width, depth, drop, z=height - drop, soft=shop.u(0, 0.04), dents=shop.u(0, 0.012), waves=20
+        )
     elif style < 0.92:
         piece.legs(width - inset, depth - inset, height - top, shop.u(0.025, 0.08))
         if shop.chance(0.4):
@@ -143,13 +145,28 @@ def wall_unit(shop: Workshop) -> Piece:
     return piece
 
 
+def _sideboard(shop: Workshop) -> Piece:
+    """A low cabinet, of which some bays have no door."""
+    bays, bay, depth, height = shop.randint(1, 3), shop.u(0.45, 0.95), shop.u(0.35, 0.55), shop.u(0.65, 1.1)
+    piece, rows = Piece("cabinet", bays * bay, depth, height), shop.randint(2, 3)
+    for row in range(rows + 1):
+        piece.block(piece.width, depth, 0.03, z=0.05 + (height - 0.08) * row / rows)
+    piece.block(piece.width, 0.02, height, 0, 0.01 - depth / 2)
+    piece.pair(0.03, depth, height, piece.width / 2)
+    for k in shop.sample(range(bays), shop.randrange(bays)):
+        piece.block(bay, depth, height, (k - (bays - 1) / 2) * bay)
+    return piece
+
+
 def cabinet(shop: Workshop) -> Piece:
     if shop.chance(0.25):
         return tall_cabinet(shop)
     piece, style = shop.model("cabinet", 0.2), shop.random()
     if piece:
         pass
-    elif style < 0.35:  # for files
+    elif style < 0.12:
+        piece = _sideboard(shop)
+    elif style < 0.42:  # for files
         size = shop.choice((0.4, 0.45, 0.9)), shop.u(0.45, 0.68), shop.choice((0.62, 0.72, 1.02, 1.32))
         piece = case(shop, Piece("cabinet", *size), 1, round(size[2] / 0.33))
     else:

@@ -6,7 +6,8 @@ import math
 
 from whatwhere.simulate.casework import appliance, case, refrigerator, tall_cabinet, wall_cabinet
 from whatwhere.simulate.clutter import small_thing
-from whatwhere.simulate.openings import curtain, mirror
+from whatwhere.simulate.hangings import mirror
+from whatwhere.simulate.openings import curtain
 from whatwhere.simulate.pieces import ROUND, Piece, Workshop
 from whatwhere.simulate.surfaces import Block
 
@@ -133,16 +134,21 @@ def bathtub(shop: Workshop) -> Piece:
 
 
 def stall(shop: Workshop) -> Piece:
-    width, depth, lift = shop.u(0.85, 1.4), shop.u(1.3, 1.6), shop.choice((0, 0.3))
+    width, depth, lift = shop.u(0.85, 1.4), shop.u(1.3, 1.6), shop.choice((0, shop.u(0.15, 0.35), 0.3))
     group = Piece(None, width, depth, 1.9)
     bowl = toilet(shop)
     group.put(bowl, 0, (bowl.depth - depth) / 2)
     group.pair(0.04, depth * shop.u(0.7, 1), 1.9 - lift, width / 2, 0, lift)
-    if shop.chance(0.6):
-        leaf, swing = Piece("door", shop.u(0.55, 0.8), 0.04, 1.9 - lift), shop.choice((0, shop.within(1.5)))
-        leaf.block(leaf.width, 0.04, leaf.height)
-        x, y = (leaf.width * math.cos(swing) - width) / 2, (depth + leaf.width * math.sin(swing)) / 2
-        group.put(leaf, x, y, lift, swing)
+    if shop.chance(0.85):
+        span, hinge = min(shop.u(0.55, 0.9), width - 0.1), shop.side()
+        leaf = Piece("door", span, 0.04, shop.u(1.65, 1.9) - lift)
+        leaf.block(span, 0.04, leaf.height)
+        swing = shop.choice((0, shop.within(0.4), shop.within(1.6)))
+        x, y = hinge * span * (1 - math.cos(swing)) / 2, (depth + span * math.sin(swing)) / 2
+        group.put(leaf, x, y, lift, -hinge * swing)
+        if shop.chance(0.8):  # the posts that it hangs between
+            post = (width - span) / 2 - 0.01
+            group.pair(post, 0.04, shop.u(1.9, 2.1), (width - post) / 2, depth / 2)
     return group
 
 

@@ -1,4 +1,4 @@
-"""Doors, windows and what else is let into or hung on a wall. The wall's face is the plane y = 0."""
+"""Doors, windows and their curtains. The wall's face is the plane y = 0."""
 
 from __future__ import annotations
 
@@ -6,19 +6,19 @@ import math
 
 from whatwhere.simulate.clutter import lump, strew
 from whatwhere.simulate.pieces import Piece, Workshop
-from whatwhere.simulate.surfaces import ALL_FACES, BACK, FRONT, TOP, Block
+from whatwhere.simulate.surfaces import BACK, BOTTOM, FRONT, TOP, Block
 
 
-def _hole(piece: Piece, width: float, height: float) -> None:
+def hole(piece: Piece, width: float, height: float) -> None:
     piece.openings.append(Block(width, 0.12, height))
 
 
-def _lining(piece: Piece, width: float, height: float, recess: float, trim: float, proud: float) -> None:
+def lining(piece: Piece, width: float, height: float, recess: float, trim: float, proud: float) -> None:
     """The sides and head of an opening, standing `proud` of the wall."""
     depth, y = recess + proud, (proud - recess) / 2
     piece.pair(trim, depth, height, (width + trim) / 2, y)
     piece.block(width + 2 * trim, depth, trim, 0, y, height)
-    _hole(piece, width + 2 * trim, height + trim)
+    hole(piece, width + 2 * trim, height + trim)
 
 
 def _leaf(shop: Workshop, piece: Piece, width: float, height: float, x: float, y: float, hinge: int) -> None:
@@ -30,8 +30,8 @@ def _leaf(shop: Workshop, piece: Piece, width: float, height: float, x: float, y
         x,
         y,
         0.01,
-        dents=shop.choice((0, 0.006, shop.u(0, 0.025))),
-        waves=14,
+        dents=shop.choice((0, 0.006, shop.u(0, 0.035))),
+        waves=shop.u(6, 16),
         cuttable=glazed,
     )
     if glazed:
@@ -51,17 +51,19 @@ def door(shop: Workshop) -> Piece:
     frame = Piece("door", width, wall, height)
     group.put(frame)
     trim, proud, hinge = shop.u(0.04, 0.12), shop.u(0.006, 0.04), shop.side()
-    if leaves == 2 or shop.chance(0.58):
+    if leaves == 2 or shop.chance(0.66):
         recess = shop.choice((shop.u(0.005, 0.05), shop.u(0.05, wall + 0.03)))
         if shop.chance(0.25):  # nearly flush with its wall
             recess, trim, proud = shop.u(-0.02, 0.02), 0.03, shop.u(0, 0.012)
-        _lining(frame, width, height, 0.01 + (recess + 0.03) * (recess > 0.02), trim, proud)
+        lining(frame, width, height, 0.01 + (recess + 0.03) * (recess > 0.02), trim, proud)
+        track = shop.choice((0, 0.05))  # Sliding leaves pass each other.
         for k in range(leaves):
             x = width * ((k + 0.5) / leaves - 0.5)
-            _leaf(shop, frame, width / leaves, height, x, -recess - 0.02, hinge if leaves == 1 else 2 * k - 1)
+            y = -recess - 0.02 - k * track
+            _leaf(shop, frame, width / leaves, height, x, y, hinge if leaves == 1 else 2 * k - 1)
         frame.block(width, abs(recess), 0.01, 0, -recess / 2, faces=TOP)
         return group
-    _lining(frame, width, height, wall, trim, proud)
+    lining(frame, width, height, wall, trim, proud)
     beyond = shop.u(0.3, 2.0)
     group.block(width + beyond, beyond, 0.01, 0, -beyond / 2, -0.01, faces=TOP)
     if beyond > 1 and shop.chance(0.6):
@@ -77,16 +79,30 @@ def door(shop: Workshop) -> Piece:
     return group
 
 
+def entry(shop: Workshop) -> Piece:
+    """A door that fills the end of a short passage."""
+    inner, depth = door(shop), shop.u(0.25, 1.3)
+    width, height = inner.width + shop.u(0, 0.35), shop.choice((inner.height + 0.05, 2.35))
+    passage = Piece(None, width, 0.0, height)
+    hole(passage, width, height)
+    passage.block(width, 0.001, height, 0, -depth, faces=FRONT, cuttable=True)
+    passage.block(width, depth, 0.001, 0, -depth / 2, faces=TOP)
+    passage.block(width, depth, 0.001, 0, -depth / 2, height, faces=BOTTOM)
+    passage.pair(0.01, depth, height, width / 2, -depth / 2)
+    passage.put(inner, shop.within((width - inner.width) / 2), -depth)
+    return passage
+
+
 def window(shop: Workshop) -> Piece:
     tall = shop.chance(0.22)
-    width = shop.u(0.55, 1.7) if shop.chance(0.7) else shop.u(1.7, 3.8)
+    width = shop.u(0.55, 1.7) if shop.chance(0.7) else shop.u(1.7, shop.choice((3.2, 3.8, 6.0)))
     sill = shop.u(0.05, 0.5) if tall else shop.u(0.7, 1.15)
     height = shop.u(1.95, 2.4) - sill if shop.chance(0.75) else shop.u(0.5, 0.9)
     if height < 0.9 and shop.chance(0.8):
         sill = shop.u(1.2, 1.6)
-    recess = shop.u(0.03, 0.34) if shop.chance(0.9) else shop.u(0.35, 0.7)
+    recess = shop.u(0.03, shop.choice((0.15, 0.34, 0.34))) if shop.chance(0.9) else shop.u(0.35, 0.7)
     piece = Piece("window", width, recess, height)
-    _lining(piece, width, height, recess, shop.u(0.03, 0.08), shop.choice((0.003, 0.02)))
+    lining(piece, width, height, recess, shop.u(0.03, 0.08), shop.choice((0.003, 0.02)))
     ledge = shop.choice((0.003, shop.u(0.02, 0.1)))
     piece.block(width + 0.1, recess + ledge, 0.04, 0, (ledge - recess) / 2, -0.04)
     bar, panes, porous = shop.u(0.04, 0.09), max(round(width / shop.u(0.5, 1.3)), 1), shop.u(0, 0.4)
@@ -146,72 +162,4 @@ def long_curtain(shop: Workshop) -> Piece:
     if piece.width < 2.2 and shop.chance(0.3):  # around a corner or a bay
         wing, side = curtain(shop, shop.u(0.6, 1.4), piece.height), shop.side()
         piece.absorb(wing, side * piece.width / 2, wing.width / 2, 0, side * math.pi / 2)
-    return piece
-
-
-def _panel(shop: Workshop, label: str | None, width: float, height: float, thickness: float) -> Piece:
-    piece = Piece(label, width, 0.0, height, elevation=max(shop.u(1.35, 1.9) - height / 2, 0.75))
-    piece.block(width, thickness, height, 0, thickness / 2 + 0.005, lean=-shop.u(0, 0.04), soft=0.01)
-    _hole(piece, width, height)
-    return piece
-
-
-def picture(shop: Workshop) -> Piece:
-    width = shop.u(0.25, 0.7) if shop.chance(0.65) else shop.u(0.7, 1.25)
-    piece = _panel(shop, "picture", width, min(width * shop.u(0.65, 1.4), 1.1), shop.u(0.012, 0.07))
-    if shop.chance(0.4):  # A frame around glass, which a scanner sees badly.
-        panel = piece.blocks[0]
-        piece.blocks[0] = panel._replace(dents=shop.u(0, 0.02), waves=18, porous=shop.u(0, 0.5))
-        piece.pair(0.05, panel.depth + 0.02, piece.height, width / 2, panel.y + 0.01)
-        for z in (0, piece.height - 0.05):
-            piece.block(width, panel.depth + 0.02, 0.05, 0, panel.y + 0.01, z)
-    return piece
-
-
-def picture_ledge(shop: Workshop) -> Piece:
-    """A mantelpiece or a shelf, with pictures leaning on the wall."""
-    count = shop.randint(1, 3)
-    ledge = Piece(None, count * shop.u(0.7, 0.9), shop.u(0.1, 0.3), 0.9, elevation=shop.u(0.95, 1.45))
-    ledge.block(ledge.width, ledge.depth, shop.u(0.03, 0.12))
-    for k in range(count):
-        width, height = shop.u(0.22, 0.7), shop.u(0.25, 0.8)
-        frame = Piece("picture", width, 0.03, height)
-        frame.block(width, 0.03, height, lean=shop.u(0.05, 0.2))
-        ledge.put(frame, ledge.width * ((k + 0.5) / count - 0.5), 0.12 - ledge.depth / 2, 0.08)
-    strew(shop, ledge, 0.08, 6)
-    return ledge
-
-
-def whiteboard(shop: Workshop) -> Piece:
-    piece = _panel(shop, None, shop.u(1.3, 3.2), shop.u(0.9, 1.3), shop.u(0.01, 0.03))
-    if shop.chance(0.35):  # A glossy one gives few returns.
-        piece.blocks[0] = piece.blocks[0]._replace(porous=shop.u(0.6, 1))
-    piece.block(piece.width, 0.08, 0.03, 0, 0.04)
-    return piece
-
-
-def screen(shop: Workshop) -> Piece:
-    """A television on a wall. Its dark face gives few returns, and hides the wall behind it."""
-    width = shop.u(0.8, 1.6)
-    piece = _panel(shop, None, width, 0.6 * width, shop.u(0.06, 0.2))
-    if shop.chance(0.4):  # The bracket and the wall around it show through.
-        piece.block(width, 0.01, piece.height, dents=0.03, waves=7, porous=shop.u(0.3, 0.9), faces=FRONT)
-    piece.blocks[0] = piece.blocks[0]._replace(faces=ALL_FACES & ~FRONT & ~BACK)
-    front, porous = piece.blocks[0].depth, shop.choice((0, shop.u(0.5, 1), 1))
-    piece.block(width, 0.01, piece.height, 0, front, dents=0.02 * porous, porous=porous, faces=FRONT)
-    for z in (0, piece.height - 0.05):
-        piece.block(width, 0.02, 0.05, 0, front, z, porous=0.3)
-    return piece
-
-
-def mirror(shop: Workshop, width: float | None = None) -> Piece:
-    """A scanner sees no mirror: only a hole, and scraps of the room reflected behind the wall."""
-    width, height = width or shop.u(0.4, 1.2), shop.u(0.55, 1.1)
-    piece = Piece(None, width, 0.0, height, elevation=shop.u(0.8, 1.2))
-    _hole(piece, width, height)
-    if shop.chance(0.25):
-        _lining(piece, width, height, 0, 0.04, 0.025)
-    for _ in range(shop.choice((0, 1, 3))):
-        place = shop.within(width), -shop.u(0.02, 1.2), shop.u(-0.5, 0.4), shop.within(0.5)
-        piece.block(shop.u(0.2, 0.8), 0.02, shop.u(0.2, 0.8), *place, dents=0.03, porous=0.2)
     return piece

@@ -12,6 +12,7 @@ from whatwhere.simulate.pieces import Piece, Spot, Workshop
 from whatwhere.simulate.surfaces import BOTTOM, FRONT, TOP, Block
 
 _TRIES = 10
+_LOW = 1.0
 
 
 def _outline(shop: Workshop, width: float, depth: float) -> list[complex]:
@@ -73,10 +74,12 @@ class Plan:
         )
         return crossings % 2 == 1
 
-    def against_wall(self, piece: Piece, clearance: float = 0.0, outer: bool = False) -> bool:
+    def against_wall(
+        self, piece: Piece, clearance: float = 0.0, outer: bool = False, kept_clear: bool = True
+    ) -> bool:
         """Stand or hang a piece with its back to a wall and `clearance` metres free before it.
 
-        An `outer` wall has no other room behind it.
+        An `outer` wall has no other room behind it. Low things may stand before what is not `kept_clear`.
         """
         shop = self.shop
         walls = [(wall, length) for wall, length in self.walls if length > piece.width]
@@ -88,12 +91,12 @@ class Plan:
         spots = []
         for wall, length in shop.choices(walls, [length for _, length in walls], k=_TRIES):
             slack = (length - piece.width) / 2 - 0.005
-            x = shop.side() * slack if piece.depth and shop.chance(0.35) else shop.within(slack)
+            x = shop.side() * slack if (piece.depth or outer) and shop.chance(0.35) else shop.within(slack)
             y = piece.depth / 2 + loose * shop.u(0.02, 0.15)
             spots.append(
                 wall.then(x, y, piece.elevation, loose * shop.gauss(0, 0.04 / max(piece.width, 0.3)))
             )
-        return self._settle(piece, spots, clearance)
+        return self._settle(piece, spots, clearance, 0.0 if kept_clear else _LOW)
 
     def in_the_open(self, piece: Piece, square: float = 0.75) -> bool:
         """Stand a piece anywhere; it is parallel to the walls with probability `square`."""
@@ -122,14 +125,14 @@ class Plan:
             if self.contains(x, y):
                 return x, y
 
-    def _settle(self, piece: Piece, spots: list[Spot], clearance: float) -> bool:
+    def _settle(self, piece: Piece, spots: list[Spot], clearance: float, left_free: float = 0.0) -> bool:
         size = piece.width - 0.02, max(piece.depth + clearance, 0.04), piece.height
         shifted = [spot.then(0, max(clearance, 0.04 - piece.depth) / 2, 0, 0) for spot in spots]
         overlaps = box_iou(np.array([self._box(spot, *size) for spot in shifted]), np.array(self.taken))
         free = np.flatnonzero(overlaps.max(axis=1) < 1e-5)
         if len(free):
             self.root.put(piece, *spots[free[0]])
-            self._take(shifted[free[0]], *size)
+            self._take(shifted[free[0]].then(0, 0, left_free, 0), *size[:2], piece.height - left_free)
         return len(free) > 0
 
     def _take(self, spot: Spot, width: float, depth: float, height: float) -> None:

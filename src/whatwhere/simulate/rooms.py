@@ -136,6 +136,8 @@ def _returns(shop: Workshop, rng: np.random.Generator, points: np.ndarray, owner
         kept &= rng.random(len(points), np.float32) < density
     if shop.chance(0.25):  # a scan that ends in the middle of the room
         kept &= turn(points, shop.within(math.pi))[:, 0] < shop.u(0.3, 2)
+    if shop.chance(0.12):  # one that ends half-way up the walls
+        kept &= points[:, 2] + 0.2 * _field(rng, points, 3.0, 1)[:, 0] < shop.u(1.1, 2.0)
     return kept
 
 
@@ -148,11 +150,12 @@ def _distort(shop: Workshop, rng: np.random.Generator, points: np.ndarray, norma
     points = points + normals * (along + shop.choice((0, shop.u(0, 0.015))))
     # Tracking errors are mostly sideways, so they leave floors and table tops flat.
     sideways = np.array([1, 1, 0.25], np.float32)
-    for _ in range(shop.choice((0, 0, 0, 1, 2))):
+    lost = shop.chance(0.12)  # Tracking was poor throughout.
+    for _ in range(shop.randint(2, 4) if lost else shop.choice((0, 0, 0, 1, 2))):
         doubled = (_field(rng, points, 3.0, 1) > shop.u(-0.3, 1)) & (rng.random((len(points), 1)) < 0.4)
         points += doubled * sideways * rng.normal(0, shop.u(0.015, 0.06), 3).astype(np.float32)
-    if shop.chance(0.6):  # Patches that were seen from afar, or only briefly, are crumpled.
-        crumpled = np.clip(_field(rng, points, 2.5, 1) + 0.4 * points[:, 2:] - shop.u(0, 1.2), 0, 1)
+    if lost or shop.chance(0.6):  # Patches that were seen from afar, or only briefly, are crumpled.
+        crumpled = np.clip(_field(rng, points, 2.5, 1) + 0.4 * points[:, 2:] - shop.u(0, 1.2) + lost, 0, 1)
         points += crumpled * sideways * shop.u(0.008, 0.035) * _field(rng, points, shop.u(0.14, 0.4), 3)
     drift = shop.random() ** 2
     points[:, 2] += drift * (shop.within(0.035) * points[:, 0] + shop.within(0.035) * points[:, 1])

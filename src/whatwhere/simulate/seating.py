@@ -31,7 +31,7 @@ def chair(shop: Workshop, swivel: float = 0.3) -> Piece:
     gap, lean = shop.choice((0, shop.u(0.05, 0.22))), shop.u(0.03, 0.28)
     back, span = height - seat - gap, width * shop.u(0.8, 1.02)
     y, curve = -depth / 2 - gap * lean, shop.u(0, 0.5)
-    porous = shop.choice((0, 0, 0, 0.4))
+    porous = shop.u(0.7, 1) if shop.chance(0.07) else shop.choice((0, 0, 0, 0.4))  # Black mesh is lost.
     for side in (-1, 0, 1):
         place = side * span / 3, y + abs(side) * curve * span / 6, seat + gap, side * curve
         piece.block(span / 2.6, pad * 0.8, back, *place, lean=lean, soft=pad / 3, porous=porous)
