@@ -19,6 +19,17 @@ def test_detect_prints_a_table_or_writes_files(command, labelled_rooms, tmp_path
     assert read_boxes(tmp_path / "out/room0000.json") == boxes
 
 
+@pytest.mark.parametrize("name", ["boxes.json", "boxes.CSV"])
+def test_one_scan_can_be_written_to_a_named_file(command, labelled_rooms, tmp_path, name):
+    scan, other, target = labelled_rooms / "room0000.ply", labelled_rooms / "room0001.ply", tmp_path / name
+    assert "Give -o a folder" in command("detect", scan, other, "-o", target).err
+    assert "Change the name" in command("detect", scan, "-o", tmp_path / "a.json", "--format", "csv").err
+    assert "holds labels" in command("detect", scan, "-o", scan.with_suffix(".json")).err
+    assert list(tmp_path.iterdir()) == []
+    assert command("detect", scan, "-o", target).status == 0
+    assert [box.label for box in read_boxes(target)] == [box.label for box in ww.detect(scan)]
+
+
 def test_detect_never_replaces_labels(command, labelled_rooms):
     before = (labelled_rooms / "room0000.json").read_bytes()
     result = command("detect", labelled_rooms / "room0000.ply", "-o", labelled_rooms)

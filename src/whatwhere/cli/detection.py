@@ -29,7 +29,8 @@ _ENOUGH_BOXES = 4
 def detect(
     scans: Annotated[list[Path], typer.Argument(help="Point clouds or meshes.")],
     output: Annotated[
-        Path | None, typer.Option("--output", "-o", help="A folder for one box file a scan.")
+        Path | None,
+        typer.Option("--output", "-o", help="A folder for one box file a scan, or a .json or .csv file."),
     ] = None,
     form: Annotated[
         Literal["json", "csv", "labelcloud"], typer.Option("--format", help="Of the files in that folder.")

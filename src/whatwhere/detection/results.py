@@ -25,23 +25,23 @@ _SMALL_BYTES = 10_000_000
 def detect_files(
     detector: Detector,
     scans: Sequence[Path],
-    folder: Path | None = None,
+    output: Path | None = None,
     form: Format = "json",
     **options: Any,
 ) -> Iterator[tuple[Path, Boxes | InputError]]:
     """Each scan with its boxes or its error, so that a bad one costs the others nothing.
 
-    With a `folder`, each result is written there first. Under torchrun, each process takes its share.
+    Each result is first written to `output`: a folder or, for one scan, a .json or .csv file. Under torchrun,
+    each process takes its share.
     """
     scans = list({scan.resolve(): scan for scan in scans}.values())
-    if folder and form == "labelcloud":
-        register_classes(folder, detector.classes)
+    targets = _targets(scans, output, form) if output else {}
+    if targets and form == "labelcloud":
+        register_classes(targets[scans[0]].parent, detector.classes)
 
-    def detect_file(job: tuple[Path, str]) -> Boxes | InputError:
-        scan, name = job
+    def detect_file(scan: Path) -> Boxes | InputError:
         try:
-            target = folder / f"{name}.{'csv' if form == 'csv' else 'json'}" if folder else None
-            if target:
+            if target := targets.get(scan):
                 require_replaceable(target)
             boxes = detector(scan, **options)
             if target and form == "labelcloud":
@@ -52,12 +52,22 @@ def detect_files(
             return error
         return boxes
 
-    jobs = share(list(zip(scans, result_names(scans), strict=True)))
+    jobs = share(scans)
     # Large scans take turns, for memory's sake; their tiles keep the cores busy.
     small = all(scan.stat().st_size < _SMALL_BYTES for scan in scans if scan.is_file())
     results = map_on_cores(detect_file, jobs) if small else map(detect_file, jobs)
-    for (scan, _), result in zip(tracked(jobs, "Detecting"), results, strict=True):
-        yield scan, result
+    yield from zip(tracked(jobs, "Detecting"), results, strict=True)
+
+
+def _targets(scans: Sequence[Path], output: Path, form: Format) -> dict[Path, Path]:
+    suffix, named = ".csv" if form == "csv" else ".json", output.suffix.lower()
+    if named not in (".json", ".csv") or output.is_dir():
+        return {scan: output / (name + suffix) for scan, name in zip(scans, result_names(scans), strict=True)}
+    if len(scans) > 1:
+        raise InputError(f"{output}: one file holds the boxes of one scan. Give -o a folder.")
+    if form != "json" and named != suffix:
+        raise InputError(f"{output}: --format {form} writes a {suffix} file. Change the name or the format.")
+    return dict.fromkeys(scans, output)
 
 
 def result_names(scans: Sequence[Path]) -> list[str]:
