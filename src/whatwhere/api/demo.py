@@ -19,7 +19,7 @@ from whatwhere.simulate.writing import write_recording
 from whatwhere.view import view_scan
 
 _MARKER = ".whatwhere-demo"
-_SEED = 434
+_SEED = 445
 
 
 @dataclass(frozen=True)
