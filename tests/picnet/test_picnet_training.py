@@ -58,17 +58,18 @@ def test_the_trunks_equal_those_of_transformers(trunk, resnet, tmp_path, monkeyp
     [
         ({}, "2"),
         ({"loss": "quadruplet", "batch": 4, "negatives": 6, "mining_steps": 20}, "2"),
-        ({"cloud": "lpd"}, "1"),  # From so few points and frames, it learns only its own town.
+        ({"cloud": "lpd", "steps": 160}, "1"),  # From so few points and frames, it learns only its own town.
     ],
 )
 def test_training_raises_recall(change, scored, tmp_path, tiny, two_towns):
-    settings = tiny | {"image": "none", "widths": "16,16,32", "clusters": 8, "batch": 16} | change
+    settings = tiny | {"image": "none", "widths": "16,16,32", "clusters": 8, "batch": 16, "steps": 80}
+    settings |= change
     options = {"validate": two_towns / scored, "cache": two_towns / "cache"}
     before, after = (
         ww.train_places(
             two_towns / "1", tmp_path / str(steps), settings=settings | {"steps": steps}, **options
         )
-        for steps in (1, 80 if scored == "2" else 160)
+        for steps in (1, settings["steps"])
     )
     assert after["recall@1"] > before["recall@1"] + 10
 

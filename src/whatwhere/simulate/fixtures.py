@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-import math
-
 from whatwhere.simulate.casework import appliance, case, refrigerator, tall_cabinet, wall_cabinet
 from whatwhere.simulate.clutter import small_thing
 from whatwhere.simulate.hangings import mirror
-from whatwhere.simulate.openings import curtain
+from whatwhere.simulate.openings import curtain, hang
 from whatwhere.simulate.pieces import ROUND, Piece, Workshop
 from whatwhere.simulate.surfaces import Block
 
@@ -144,8 +142,7 @@ def stall(shop: Workshop) -> Piece:
         leaf = Piece("door", span, 0.04, shop.u(1.65, 1.9) - lift)
         leaf.block(span, 0.04, leaf.height)
         swing = shop.choice((0, shop.within(0.4), shop.within(1.6)))
-        x, y = hinge * span * (1 - math.cos(swing)) / 2, (depth + span * math.sin(swing)) / 2
-        group.put(leaf, x, y, lift, -hinge * swing)
+        hang(group, leaf, hinge, swing, depth / 2, lift)
         if shop.chance(0.8):  # the posts that it hangs between
             post = (width - span) / 2 - 0.01
             group.pair(post, 0.04, shop.u(1.9, 2.1), (width - post) / 2, depth / 2)

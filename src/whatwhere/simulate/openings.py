@@ -21,6 +21,12 @@ def lining(piece: Piece, width: float, height: float, recess: float, trim: float
     hole(piece, width + 2 * trim, height + trim)
 
 
+def hang(piece: Piece, leaf: Piece, hinge: int, swing: float, y: float, z: float = 0.0) -> None:
+    """Put a leaf that, when closed, stands at (0, y, z). It swings towards +y about its `hinge` side."""
+    half = leaf.width / 2
+    piece.put(leaf, hinge * half * (1 - math.cos(swing)), y + half * math.sin(swing), z, -hinge * swing)
+
+
 def _leaf(shop: Workshop, piece: Piece, width: float, height: float, x: float, y: float, hinge: int) -> None:
     glazed = shop.chance(0.12)
     piece.block(
@@ -74,8 +80,7 @@ def door(shop: Workshop) -> Piece:
         swing = shop.choice((shop.u(1.3, 1.75), shop.u(1.45, 1.65), shop.u(0.4, 2.9))) * shop.choice(
             (1, 1, -1)
         )
-        x, y = hinge * width / 2 * (1 - math.cos(swing)), width / 2 * math.sin(swing)
-        group.put(leaf, x, y + (0.04 if swing > 0 else -wall), 0, -hinge * swing)
+        hang(group, leaf, hinge, swing, 0.04 if swing > 0 else -wall)
     return group
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from whatwhere.simulate import clutter
+from whatwhere.simulate.openings import hole
 from whatwhere.simulate.pieces import ROUND, Piece, Workshop
 from whatwhere.simulate.surfaces import FRONT, TOP, Block
 
@@ -40,7 +41,7 @@ def niche(shop: Workshop) -> Piece:
     """An open closet, or a shower's recess."""
     width, depth, height = shop.u(0.7, 1.8), shop.u(0.4, 0.9), shop.u(2.0, 2.6)
     piece = Piece(None, width, 0.0, height)
-    piece.openings.append(Block(width, 0.12, height))
+    hole(piece, width, height)
     piece.block(width, 0.01, height, 0, -depth, faces=FRONT)
     piece.block(width, depth, 0.01, 0, -depth / 2, faces=TOP)
     piece.pair(0.01, depth, height, width / 2, -depth / 2)
